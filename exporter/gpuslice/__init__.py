@@ -1,0 +1,3 @@
+"""See shared GPUs in Kubernetes."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,29 @@
+"""`gpuslice demo`."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from gpuslice.cli import options
+from gpuslice.cli.output import start_logging
+
+
+def demo(
+    web_listen_address: options.ListenAddress = "127.0.0.1:19477",
+    seed: Annotated[int, typer.Option(help="Picks the simulated names and rhythms.")] = 1,
+    healthy: Annotated[bool, typer.Option("--healthy", help="Simulate a fleet with nothing wrong.")] = False,
+    log_level: options.LogLevel = options.Level.INFO,
+    config: options.Config = None,
+) -> None:
+    """Serve a simulated fleet. Needs no GPU and no cluster."""
+    from gpuslice.demo.fleet import Fleet
+    from gpuslice.server.demo import DemoExporter
+    from gpuslice.server.http import Server
+    from gpuslice.server.refresh import Refresher
+    from gpuslice.server.run import run
+
+    start_logging(log_level)
+    refresher = Refresher()
+    server = Server(*options.split_address(web_listen_address), refresher)
+    run(DemoExporter(Fleet(seed, time.time(), troubled=not healthy)), refresher, server, "demo, with simulated data")

@@ -1,0 +1,38 @@
+"""The `gpuslice` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuslice import __version__
+from gpuslice.cli import demo, info, load, node, selftest, usage
+from gpuslice.cli.output import warn
+from gpuslice.model.errors import GpusliceError, UsageError
+
+COMMANDS = (node.node, demo.demo, usage.usage, info.info, load.load, selftest.selftest)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for _command in COMMANDS:
+    app.command(context_settings={"auto_envvar_prefix": "GPUSLICE", "help_option_names": ["-h", "--help"]})(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpuslice {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """See shared GPUs in Kubernetes: who holds what, who waits, and why."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="kubectl gpuslice" if sys.argv[0].endswith("kubectl-gpuslice") else "gpuslice")
+    except GpusliceError as error:
+        warn(str(error), "error")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

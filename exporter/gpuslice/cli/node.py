@@ -1,0 +1,105 @@
+"""`gpuslice node`."""
+
+import socket
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gpuslice.cli import options
+from gpuslice.cli.options import duration, size
+from gpuslice.cli.output import start_logging
+from gpuslice.model.probe import Mode, Policy
+
+_DEFAULT = Policy()
+_SHORTEST_PROBE_LIFE = 30.0
+"""The budget can keep samples 10 s apart, however short --probe-interval is."""
+
+
+class Part(StrEnum):
+    KUBELET = "kubelet"
+    NVML = "nvml"
+    CUDA = "cuda"
+    GPM = "gpm"
+
+
+def node(
+    node_name: options.NodeName = None,
+    web_listen_address: options.ListenAddress = ":19477",
+    interval: Annotated[float, duration("How often to read the kubelet and NVML.", "5s")] = 5.0,
+    stale_after: options.StaleAfter = None,
+    kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
+    disable: Annotated[list[Part] | None, typer.Option(metavar="kubelet|nvml|cuda|gpm", help="Switch off a source. Repeatable.")] = None,
+    extra_resource: options.ExtraResource = None,
+    probe: Annotated[Mode, typer.Option(help="auto probes only time-sliced devices with two tenants.")] = Mode.AUTO,
+    probe_interval: Annotated[float, duration("The time between samples, if the budget allows.", "15s")] = 15.0,
+    probe_min_free: Annotated[int, size("Make no context with less memory free.", "2Gi")] = _DEFAULT.min_free,
+    probe_min_free_integrated: Annotated[
+        int, size("The same, of the host's memory, on an integrated GPU.", "1Gi")
+    ] = _DEFAULT.min_free_integrated,
+    probe_settle: Annotated[
+        float, duration("Tenants have started once their memory was steady for this long.", "30s")
+    ] = _DEFAULT.settle,
+    probe_patience: Annotated[
+        float, duration("Or, failing that, once none came or went for this long.", "3m")
+    ] = _DEFAULT.patience,
+    probe_max_workers: Annotated[
+        int, typer.Option(min=0, help="The most devices to probe on this node.")
+    ] = _DEFAULT.max_workers,
+    probe_timeout: Annotated[float, duration("Kill a worker whose launch takes longer than this.", "10s")] = 10.0,
+    driver_timeout: options.DriverTimeout = 20.0,
+    path_procfs: options.ProcRoot = "/proc",
+    kubeconfig: options.Kubeconfig = None,
+    context: options.KubeContext = None,
+    api_timeout: options.ApiTimeout = 30.0,
+    api_silence: options.ApiSilence = 75.0,
+    log_level: options.LogLevel = options.Level.INFO,
+    config: options.Config = None,
+) -> None:
+    """Serve this node's GPU units, devices, tenants and contention."""
+    from gpuslice.server.http import Server
+    from gpuslice.server.node import NodeExporter, NodeSources, counting_failures
+    from gpuslice.server.polling import Polled
+    from gpuslice.server.prober import Prober
+    from gpuslice.server.refresh import Refresher
+    from gpuslice.server.run import run
+    from gpuslice.sources.driver import Cuda, Nvml
+    from gpuslice.sources.health import Health
+    from gpuslice.sources.kubelet.client import Kubelet
+    from gpuslice.sources.kubernetes.connection import Connection, find_cluster
+    from gpuslice.sources.kubernetes.local import LocalObjects
+    from gpuslice.sources.procfs import Procfs
+
+    start_logging(log_level)
+    name, off = node_name or socket.gethostname(), set(disable or ())
+    resources, refresher = options.gpu_resources(extra_resource), Refresher()
+    polled_life = stale_after or 3 * interval
+    sources = NodeSources(Procfs(path_procfs))
+    if target := find_cluster(kubeconfig, context):
+        name = node_name or name.lower()  # as the kubelet names its node
+        health = Health("kubernetes", stale_after or options.API_STALE_AFTER, refresher.notify)
+        sources.objects = LocalObjects(Connection(target, api_timeout), name, resources, health, api_silence)
+    if kubelet_socket and Part.KUBELET not in off:
+        health = Health("kubelet", polled_life, refresher.notify, interval)
+        sources.kubelet = Polled(health, interval, Kubelet(kubelet_socket, resources).read)
+    if Part.NVML not in off:
+        health = Health("nvml", polled_life, refresher.notify, interval)
+        nvml = Nvml(sources.procfs, driver_timeout, gpm=Part.GPM not in off)
+        sources.nvml = Polled(health, interval, counting_failures(nvml.read, health))
+    if Part.CUDA not in off:
+        cuda, health = Cuda(driver_timeout), Health("cuda", polled_life, refresher.notify)
+        sources.cuda = Polled(health, interval, lambda: cuda.read(sources.nvml_once_tried()), static=True)
+
+    policy = Policy(
+        probe,
+        probe_interval,
+        probe_min_free,
+        probe_min_free_integrated,
+        probe_settle,
+        probe_patience,
+        probe_max_workers,
+    )
+    probe_life = max(3 * probe_interval, _SHORTEST_PROBE_LIFE)
+    exporter = NodeExporter(name, resources, sources, Prober(policy, probe_timeout, probe_life, refresher.notify))
+    server = Server(*options.split_address(web_listen_address), refresher)
+    run(exporter, refresher, server, f"node {name}" + ("" if target else ", with no cluster"))

@@ -1,0 +1,121 @@
+"""Options that several commands share."""
+
+import math
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from gpuslice.cli.config import apply_config
+from gpuslice.model.quantity import parse_duration, parse_quantity
+from gpuslice.model.resources import GpuResources
+
+API_STALE_AFTER = 300.0
+DEFAULT_KUBELET_SOCKET = "/var/lib/kubelet/pod-resources/kubelet.sock"
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+class Level(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARN = "warn"
+    ERROR = "error"
+
+
+def _seconds(value: str | float) -> float:
+    try:
+        seconds = parse_duration(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    if not 0 < seconds <= 366 * 86400:
+        raise typer.BadParameter(f"{value} must be above zero, and at most 366d")
+    return seconds
+
+
+def _bytes(value: str | int) -> int:
+    try:
+        count = math.ceil(parse_quantity(str(value)))
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    if count < 0:
+        raise typer.BadParameter(f"{value} must not be negative")
+    return count
+
+
+def duration(help: str, default: str | bool = False) -> Any:
+    return typer.Option(parser=_seconds, metavar="DURATION", help=help, show_default=default)
+
+
+def size(help: str, default: str) -> Any:
+    return typer.Option(parser=_bytes, metavar="SIZE", help=help, show_default=default)
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, colon, port = address.rpartition(":")
+    if not (colon and port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536 and host.isascii()):
+        raise typer.BadParameter(f"{address!r} is not HOST:PORT; write it like 127.0.0.1:19477, or :19477 for all")
+    return host.removeprefix("[").removesuffix("]"), int(port)
+
+
+def _address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+def _resource_name(text: str) -> str:
+    if not all("/" in name.strip("/ ") for name in text.split(",")):
+        raise typer.BadParameter(f"{text!r} is not an extended resource; write it like example.com/gpu")
+    return text
+
+
+def gpu_resources(extra: list[str] | None) -> GpuResources:
+    return GpuResources(frozenset(name.strip() for names in extra or () for name in names.split(",")))
+
+
+Config = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", is_eager=True, callback=apply_config, help="A YAML file of defaults for these flags."),
+]
+Kubeconfig = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE",
+        help="The cluster. Else KUBECONFIG, the pod's service account, then ~/.kube/config. Empty means no cluster.",
+    ),
+]
+KubeContext = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context to use.")]
+ApiTimeout = Annotated[float, duration("How long to wait for the API server's answer.", "30s")]
+ApiSilence = Annotated[float, duration("Reopen a watch that was silent for this long, to see if it is dead.", "75s")]
+ExtraResource = Annotated[
+    list[str] | None,
+    typer.Option(parser=_resource_name, metavar="NAME", help="Another resource to count as a GPU. Repeatable."),
+]
+FromFile = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="Read `kubectl get nodes,pods -A -o json` (or yaml) from here. Repeatable."),
+]
+Output = Annotated[Format, typer.Option("--output", "-o", help="The output format.")]
+ListenAddress = Annotated[
+    str, typer.Option("--web.listen-address", parser=_address, metavar="HOST:PORT", help="Where to serve.")
+]
+LogLevel = Annotated[Level, typer.Option("--log.level", help="The least severe messages to log.")]
+StaleAfter = Annotated[
+    float | None,
+    duration("How long a failed source's values stay. Else 5m for the API server, and three intervals for the rest."),
+]
+NodeName = Annotated[
+    str | None,
+    typer.Option(
+        envvar=["GPUSLICE_NODE_NAME", "NODE_NAME"],
+        show_envvar=False,
+        metavar="NAME",
+        help="This node's name in the cluster. Else NODE_NAME, then the hostname.",
+    ),
+]
+KubeletSocket = Annotated[str, typer.Option(metavar="PATH", help="The kubelet's pod-resources socket.")]
+ProcRoot = Annotated[str, typer.Option("--path.procfs", metavar="PATH", help="Where the host's /proc is mounted.")]
+DriverTimeout = Annotated[float, duration("Kill an NVML or CUDA reader that takes longer than this.", "20s")]

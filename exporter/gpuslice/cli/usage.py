@@ -1,0 +1,53 @@
+"""`gpuslice usage`."""
+
+from gpuslice.cli import options
+from gpuslice.cli.output import number, print_json, print_table, say
+
+
+def usage(
+    from_file: options.FromFile = None,
+    output: options.Output = options.Format.TABLE,
+    extra_resource: options.ExtraResource = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.KubeContext = None,
+    api_timeout: options.ApiTimeout = 30.0,
+    config: options.Config = None,
+) -> None:
+    """Show each node's GPU units, and who holds them."""
+    from gpuslice.analysis.units import count_usage
+    from gpuslice.cli.objects import Objects
+
+    cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster()
+    counted = count_usage(cluster.nodes, cluster.pods, options.gpu_resources(extra_resource))
+    nodes = [
+        {
+            "node": row.node,
+            "resource": row.resource,
+            "advertised": number(row.advertised),
+            "allocatable": number(row.allocatable),
+            "held": number(row.held),
+            "free": number(row.free),
+        }
+        for row in counted.nodes
+    ]
+    pods = [
+        {
+            "namespace": row.pod.namespace,
+            "pod": row.pod.name,
+            "node": row.pod.node,
+            "resource": row.resource,
+            "held": number(row.held),
+        }
+        for row in counted.pods
+    ]
+    if output is options.Format.JSON:
+        print_json({"nodes": nodes, "pods": pods})
+        return
+    if not nodes:
+        say(
+            f"None of the {len(cluster.nodes)} nodes advertises a GPU. For another resource name, use --extra-resource."
+        )
+    for rows in filter(None, (nodes, pods)):
+        if rows is pods:
+            say()
+        print_table([key.upper() for key in rows[0]], (list(row.values()) for row in rows))

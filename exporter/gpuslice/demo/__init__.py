@@ -1,0 +1,1 @@
+"""A simulated fleet that stands in for the sources."""

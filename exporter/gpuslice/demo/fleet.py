@@ -1,0 +1,63 @@
+"""The simulated fleet at any moment. The same seed and time give the same answers."""
+
+import random
+
+from gpuslice.demo import scenario
+from gpuslice.demo.blueprint import GIB, Wish
+from gpuslice.demo.machine import SimulatedMachine
+from gpuslice.model.cluster import Cluster
+from gpuslice.model.frozen import FrozenMap
+from gpuslice.model.pods import Container, Owner, Pod, PodSpec, Waiting
+from gpuslice.model.probe import Limits, Trace
+from gpuslice.model.snapshot import NodeSnapshot
+
+_SLICE_NS = 2_000_000
+_SWITCH_NS = 25_000
+
+
+class Fleet:
+    def __init__(self, seed: int, started: float, *, troubled: bool = True) -> None:
+        self._seed = seed
+        self._started = started
+        self._machines = [SimulatedMachine(plan, seed) for plan in scenario.machines(troubled)]
+        self._waiting = tuple(map(self._waiting_pod, scenario.wishes(troubled)))
+        self._places = {d.uuid: (machine, at) for machine in self._machines for at, d in enumerate(machine.devices)}
+
+    def snapshots(self, now: float) -> list[NodeSnapshot]:
+        return [machine.snapshot(now) for machine in self._machines]
+
+    def cluster(self, now: float) -> Cluster:
+        running = (pod for machine in self._machines for pod in machine.pods(now))
+        return Cluster(tuple(machine.node for machine in self._machines), (*running, *self._waiting))
+
+    def trace(self, uuid: str, now: float) -> Trace:
+        """What the kernel would record on a GPU that gives each busy tenant a slice in turn."""
+        machine, position = self._places[uuid]
+        dice, limits = random.Random(f"{self._seed}/{uuid}/{now}"), Limits()
+        demands = machine.demands(position, now)
+        rivals = sum(dice.random() < demand for demand in demands)
+        gaps, clock = [], 0
+        for _ in range(limits.max_running_ns // _SLICE_NS if rivals else 0):
+            start = clock + _SLICE_NS - dice.randrange(5_000)
+            clock = start + rivals * (_SLICE_NS + _SWITCH_NS) + _SWITCH_NS + dice.randrange(60_000)
+            gaps.append((start, clock))
+        elapsed = clock or limits.max_running_ns
+        running = elapsed - sum(end - start for start, end in gaps)
+        cycles = int(machine.clock(min(1.0, sum(demands)) or 0.5) * running / 1e9)
+        host_seconds = (elapsed + dice.random() * rivals * _SLICE_NS) / 1e9 + 1e-4
+        return Trace(elapsed, tuple(gaps), "cycles" if gaps else "gpu_time", cycles, host_seconds)
+
+    def _waiting_pod(self, wish: Wish) -> Pod:
+        requests = FrozenMap({"cpu": wish.cpu * 1000, "memory": wish.cpu * 2 * GIB, wish.resource: wish.units})
+        gates = ("kueue.x-k8s.io/admission",) if wish.gated else ()
+        owner = Owner("Job", wish.name)
+        return Pod(
+            wish.namespace,
+            wish.name,
+            PodSpec((Container(requests),), constraints=wish.constraints, gates=gates),
+            phase="Pending",
+            created=self._started - 60 * wish.minutes,
+            controller=owner,
+            workload=owner,
+            waiting=Waiting(),
+        )

@@ -1,0 +1,105 @@
+"""What the simulated fleet consists of. With `troubled`, it has one of every problem that gpuslice can show."""
+
+from gpuslice.demo.blueprint import A10, A10_GUEST, A100, H100, H200, L4, L40S, ORIN, Machine, Product, Wish, Work
+from gpuslice.model.frozen import FrozenMap
+from gpuslice.model.pods import Constraints
+from gpuslice.model.resources import GPU, MIG_PREFIX
+
+
+def product_label(product: Product) -> str:
+    return product.name.replace(" ", "-")
+
+
+def _only(product: Product) -> Constraints:
+    return Constraints(FrozenMap({f"{GPU}.product": product_label(product)}))
+
+
+def _training(troubled: bool) -> list[Machine]:
+    def big(name: str) -> Work:
+        return Work("research", name, (0, 1, 2, 3), 71, 0.95, "Job", cpu=24)
+
+    notebook = Work("notebooks", "jupyter", (6,), 9, 0 if troubled else 0.4, "StatefulSet")
+    machines = [
+        Machine("train-0", H100, 8, (big("pretrain"), Work("vision", "finetune", (4, 5), 52), notebook)),
+        Machine("train-1", H100, 8, (big("pretrain"), Work("serving", "llm-large", (4, 5), 74, 0.6))),
+        Machine(
+            "train-2",
+            H100,
+            8,
+            (big("distill"), Work("serving", "llm-large", (4, 5), 74, 0.55), Work("speech", "align", (6,), 31, 0.7)),
+        ),
+    ]
+    if troubled:
+        return machines
+    return [*machines[:1], Machine("train-1", H100, 8, (big("pretrain"),))]
+
+
+def _time_sliced(troubled: bool) -> list[Machine]:
+    crowd, light = (1.0, 0.5) if troubled else (0.05, 0.05)
+    quiet = (
+        Work("speech", "transcribe", (1,), 5, light),
+        Work("speech", "transcribe", (1,), 5, light),
+        Work("vision", "thumbnails", (1,), 2, light, every=1500),
+    )
+    edge = tuple(Work("edge", f"camera-{side}", (0,), 2.8, crowd, cpu=1) for side in ("n", "e", "s", "w"))
+    machines = [
+        Machine(
+            "infer-0", L4, 2, (*(Work("serving", "embed", (0,), 4.5, crowd) for _ in range(4)), *quiet), replicas=4
+        ),
+        Machine("edge-0", ORIN, 1, edge, replicas=4, cpu=8, host_gib=2.3),
+    ]
+    hogs = (
+        Work("serving", "llm-small", (0,), 23, 0.7),
+        Work("vision", "detect", (1, 1), 6, 0.3),
+        Work("notebooks", "debug-shell", (), 5, 0.2, "", runs_on=1),
+    )
+    return [*machines, Machine("infer-1", L4, 2, hogs, replicas=4, labelled_replicas=2)] if troubled else machines
+
+
+def _partitioned() -> list[Machine]:
+    layout = (("3g.40gb", "1g.10gb", "1g.10gb"), ("1g.10gb",) * 7)
+    mixed = (
+        Work("research", "evaluate", (0,), 33, kind="Job"),
+        *(Work("notebooks", "classroom", (device,), 3, kind="StatefulSet") for device in (1, 3, 4, 5)),
+    )
+    single = (
+        Work("serving", "rerank", (0,), 11, 0.45),
+        Work("serving", "rerank", (0,), 11, 0.3),
+        Work("speech", "synthesize", (1,), 19, 0.6, every=2100),
+    )
+    clients = tuple(Work("serving", "classify", (0,), 7, 0.25) for _ in range(3))
+    return [
+        Machine("mig-0", A100, 2, mixed, mig=layout, mixed=True),
+        Machine("mig-1", H200, 1, single, replicas=2, mig=(("2g.35gb",) * 3,)),
+        Machine("mps-0", L40S, 1, clients, replicas=4, mps=True),
+    ]
+
+
+def machines(troubled: bool) -> list[Machine]:
+    renders = tuple(Work("vision", "render", (card,), 14, kind="Job", cpu=15) for card in (0, 3))
+    desktop = (Work("notebooks", "desktop", (0,), 6, 0.5, "StatefulSet"),)
+    fleet = [
+        *_training(troubled),
+        *_time_sliced(troubled),
+        *_partitioned(),
+        Machine("vgpu-0", A10_GUEST, 1, desktop, vgpu_licensed=not troubled),
+    ]
+    if troubled:
+        fleet += [
+            Machine("batch-0", A10, 4, renders, cpu=32, lost_card=3, rejections=5, host_gib=0.4),
+            Machine("batch-1", A10, 4, cpu=8, cordoned=True),
+        ]
+    return sorted(fleet, key=lambda machine: machine.name)
+
+
+def wishes(troubled: bool) -> list[Wish]:
+    if not troubled:
+        return []
+    return [
+        Wish("research", "pretrain-next", 4, _only(H100), minutes=47),
+        Wish("research", "pretrain-xl", 8, _only(H100), minutes=21),
+        Wish("research", "evaluate-next", 1, resource=f"{MIG_PREFIX}3g.40gb", minutes=35),
+        Wish("vision", "render-next", 1, _only(A10), cpu=15, minutes=18),
+        Wish("speech", "typo", 1, Constraints(FrozenMap({f"{GPU}.product": "H100"})), minutes=95),
+        Wish("vision", "sweep", 2, gated=True, minutes=6),
+    ]

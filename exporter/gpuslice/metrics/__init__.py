@@ -1,0 +1,1 @@
+"""Every metric, declared once beside the code that fills it."""

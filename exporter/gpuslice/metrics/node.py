@@ -1,0 +1,17 @@
+"""Everything that one node publishes."""
+
+from gpuslice.analysis.node import NodeReport
+from gpuslice.metrics.declare import Samples
+from gpuslice.metrics.devices import collect_devices
+from gpuslice.metrics.exporter import collect_sources
+from gpuslice.metrics.probe import collect_probes
+from gpuslice.metrics.tenants import collect_tenants
+from gpuslice.metrics.units import collect_units
+
+
+def collect_node(out: Samples, report: NodeReport) -> None:
+    collect_sources(out, report.snapshot.sources, report.snapshot.name)
+    collect_units(out, report)
+    collect_devices(out, report)
+    collect_tenants(out, report)
+    collect_probes(out, report)

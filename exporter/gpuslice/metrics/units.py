@@ -1,0 +1,65 @@
+"""Units of nodes and pods."""
+
+from gpuslice.analysis.node import NodeReport
+from gpuslice.analysis.units import Usage
+from gpuslice.metrics.declare import Metric, Samples
+from gpuslice.model.pods import Owner, Pod
+
+_NODE = ("node", "resource")
+_POD = ("node", "namespace", "pod")
+
+ADVERTISED = Metric("node_advertised_units", _NODE, "Units in the node's capacity.")
+ALLOCATABLE = Metric("node_allocatable_units", _NODE, "Advertised units that are healthy.")
+HELD = Metric("node_held_units", _NODE, "Units that the node's unfinished pods hold.")
+FREE = Metric("node_free_units", _NODE, "Allocatable units less held units, at least 0.")
+RESOURCE_INFO = Metric(
+    "node_resource_info",
+    (*_NODE, "product", "sharing"),
+    "The product behind a resource, and its sharing: none, time-slicing or mps.",
+)
+REPLICAS = Metric("node_replicas", _NODE, "Units for each device, from the device ids, or else from labels.")
+GPUS_PER_UNIT = Metric("node_gpus_per_unit", _NODE, "How much of a physical card one unit is.")
+LABEL_MISMATCH = Metric("node_replicas_label_mismatch", _NODE, "1 if the device ids contradict the replicas label.")
+REJECTIONS = Metric(
+    "node_admission_rejections", ("node",), "GPU pods that the kubelet refused in the last 15 minutes, up to 500."
+)
+POD_UNITS = Metric("pod_held_units", (*_POD, "resource"), "The pod's effective request, as kube-scheduler counts it.")
+POD_GPUS = Metric("pod_held_gpus", (*_POD, "resource"), "The pod's units, in physical cards.")
+POD_WORKLOAD = Metric(
+    "pod_workload_info", (*_POD, "workload_kind", "workload"), "The workload that owns a pod which holds or uses a GPU."
+)
+
+
+def collect_usage(out: Samples, usage: Usage) -> None:
+    for row in usage.nodes:
+        out.add(ADVERTISED, row.advertised, row.node, row.resource)
+        out.add(ALLOCATABLE, row.allocatable, row.node, row.resource)
+        out.add(HELD, row.held, row.node, row.resource)
+        out.add(FREE, row.free, row.node, row.resource)
+    for holder in usage.pods:
+        out.add(POD_UNITS, holder.held, holder.pod.node, *holder.pod.ref, holder.resource)
+        _workload(out, holder.pod)
+
+
+def collect_units(out: Samples, report: NodeReport) -> None:
+    node = report.snapshot.name
+    collect_usage(out, report.usage)
+    out.add(REJECTIONS, report.rejections, node)
+    for resource, sharing in report.resources.items():
+        out.add(RESOURCE_INFO, 1, node, resource, sharing.product, sharing.sharing)
+        out.add(REPLICAS, sharing.replicas, node, resource)
+        out.add(GPUS_PER_UNIT, sharing.gpus_per_unit, node, resource)
+        out.add(LABEL_MISMATCH, sharing.label_mismatch, node, resource)
+    for (ref, resource), gpus in report.held_gpus.items():
+        out.add(POD_GPUS, gpus, node, *ref, resource)
+    users = {load.pod for device in report.devices for load in device.usage.loads} - {
+        r.pod.ref for r in report.usage.pods
+    }
+    for pod in report.snapshot.objects.pods if users and report.snapshot.objects else ():
+        if pod.ref in users:
+            _workload(out, pod)
+
+
+def _workload(out: Samples, pod: Pod) -> None:
+    workload = pod.workload or Owner("Pod", pod.name)
+    out.add(POD_WORKLOAD, 1, pod.node, *pod.ref, workload.kind, workload.name)

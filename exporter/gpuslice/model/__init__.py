@@ -1,0 +1,1 @@
+"""Frozen plain data. No I/O and no third-party imports."""

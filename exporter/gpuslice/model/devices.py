@@ -1,0 +1,147 @@
+"""What the driver and the host say about GPUs. None always means unknown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+PROBE_COMMAND = "gpuslice-probe"
+"""The probe worker's process name, by which any exporter knows that it is no tenant."""
+
+MPS_COMMAND = "nvidia-cuda-mps"
+"""The MPS server's and control daemon's process name, as Linux cuts it to 15 characters."""
+
+
+@dataclass(frozen=True, slots=True)
+class ProcessOrigin:
+    """Where a process runs. A host process has neither id."""
+
+    command: str = ""
+    pod_uid: str = ""
+    container_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    pid: int
+    memory_used: int | None = None
+    utilization: float | None = None
+    mps_client: bool = False
+    origin: ProcessOrigin | None = None
+    """None if /proc does not show the process: it has ended, or lives in another PID namespace."""
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    total: int
+    used: int
+    free: int
+
+
+@dataclass(frozen=True, slots=True)
+class MigInstance:
+    """Where a MIG device lies on its card."""
+
+    parent_uuid: str
+    profile: str = ""
+    gpu_instance: int | None = None
+    compute_instance: int | None = None
+    compute_slices: int | None = None
+    multiprocessors: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class MigLayout:
+    """A card in MIG mode."""
+
+    slices: int | None = None
+    complete: bool = True
+    """Every MIG device on it could be read."""
+    creatable: Mapping[str, int] | None = None
+    """How many more of each profile the driver could make. It tells only a privileged caller."""
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """Values that change from one moment to the next, in base units."""
+
+    utilization: float | None = None
+    memory_utilization: float | None = None
+    sm_clock: float | None = None
+    max_sm_clock: float | None = None
+    memory_clock: float | None = None
+    throttled: Mapping[str, bool] | None = None
+    power: float | None = None
+    power_limit: float | None = None
+    temperature: float | None = None
+    context_switch_rate: float | None = None
+    context_switch_time: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CudaProperties:
+    capability: tuple[int, int] | None = None
+    integrated: bool | None = None
+    multiprocessors: int | None = None
+    threads_per_multiprocessor: int | None = None
+    registers_per_multiprocessor: int | None = None
+    shared_memory_per_multiprocessor: int | None = None
+    l2_cache: int | None = None
+    copy_engines: int | None = None
+    concurrent_kernels: bool | None = None
+    managed_memory: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Device:
+    """A card, or a MIG device on one."""
+
+    uuid: str
+    """Empty for a card that was lost before it could be identified."""
+    index: int | None = None
+    minor: int | None = None
+    product: str = ""
+    pci_bus_id: str = ""
+    memory: Memory | None = None
+    readings: Readings = Readings()
+    exclusive: bool | None = None
+    vgpu: bool = False
+    licensed: bool | None = None
+    lost: bool = False
+    layout: MigLayout | None = None
+    mig: MigInstance | None = None
+    processes: tuple[Process, ...] | None = None
+    cuda: CudaProperties | None = None
+    unresolved: bool = False
+    """Only the kubelet knows of it."""
+
+    @property
+    def integrated(self) -> bool:
+        return bool(self.cuda and self.cuda.integrated)
+
+    @property
+    def kind(self) -> str:
+        if self.unresolved:
+            return "unresolved"
+        if self.mig:
+            return "mig"
+        if self.vgpu:
+            return "vgpu"
+        return "integrated" if self.integrated else "gpu"
+
+
+@dataclass(frozen=True, slots=True)
+class NvmlReading:
+    devices: tuple[Device, ...] = ()
+    driver_version: str = ""
+    cuda_version: str = ""
+    failures: tuple[str, ...] = ()
+    """Calls that failed and cost only their own values, each as a sentence."""
+    vanished: tuple[Device, ...] = ()
+    """Cards that the driver listed earlier and lists no more."""
+
+
+@dataclass(frozen=True, slots=True)
+class HostReading:
+    sees_host_processes: bool = False
+    memory: Memory | None = None
+    mps_running: bool = False
+    """Looked for only beside an integrated GPU, where the driver does not reveal MPS."""

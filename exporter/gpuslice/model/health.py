@@ -1,0 +1,15 @@
+"""How a source is doing."""
+
+from dataclasses import dataclass
+
+from gpuslice.model.errors import Reason
+
+
+@dataclass(frozen=True, slots=True)
+class SourceStatus:
+    name: str
+    up: bool
+    last_success: float | None = None
+    reason: Reason | None = None
+    problem: str = ""
+    errors: int = 0

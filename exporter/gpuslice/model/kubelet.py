@@ -1,0 +1,25 @@
+"""What the kubelet says it has, and has handed out."""
+
+from dataclasses import dataclass
+
+from gpuslice.model.pods import PodRef
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Unit:
+    resource: str
+    device_id: str
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Assignment:
+    pod: PodRef
+    container: str
+    unit: Unit
+
+
+@dataclass(frozen=True, slots=True)
+class KubeletReading:
+    allocatable: tuple[Unit, ...] | None = ()
+    """Healthy units, held or not. None if this kubelet does not tell."""
+    assignments: tuple[Assignment, ...] = ()

@@ -1,0 +1,37 @@
+"""Which resource names are GPUs, and what a MIG profile's name says."""
+
+import re
+from dataclasses import dataclass
+
+GPU = "nvidia.com/gpu"
+MIG_PREFIX = "nvidia.com/mig-"
+SHARED_SUFFIX = ".shared"
+
+_PROFILE = re.compile(r"(?:(\d{1,2})c\.)?(\d{1,2})g\.(\d{1,4})gb[\w.+-]*", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class GpuResources:
+    """The set of GPU resource names: NVIDIA's, and those that the user added."""
+
+    extra: frozenset[str] = frozenset()
+
+    def __contains__(self, name: str) -> bool:
+        return name in (GPU, GPU + SHARED_SUFFIX) or name.startswith(MIG_PREFIX) or name in self.extra
+
+
+@dataclass(frozen=True, slots=True)
+class MigProfile:
+    name: str
+    compute_slices: int
+    memory_gb: int
+
+
+def find_mig_profile(text: str) -> MigProfile | None:
+    """The profile at the end of a resource name, product label or device name."""
+    match = _PROFILE.search(text.removesuffix(SHARED_SUFFIX).removesuffix("-SHARED"))
+    return MigProfile(match[0], int(match[1] or match[2]), int(match[3])) if match else None
+
+
+def resource_mig_profile(resource: str) -> MigProfile | None:
+    return find_mig_profile(resource) if resource.startswith(MIG_PREFIX) else None

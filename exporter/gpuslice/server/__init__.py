@@ -1,0 +1,1 @@
+"""HTTP, the refresh loop, and the threads that drive the sources."""

@@ -1,0 +1,32 @@
+"""Runs an exporter until it is told to stop."""
+
+import logging
+import os
+import signal
+import threading
+from typing import NoReturn
+
+from gpuslice.server.http import Server
+from gpuslice.server.refresh import Exporter, Refresher
+from gpuslice.sources.child import close_children
+
+log = logging.getLogger(__name__)
+
+
+def run(exporter: Exporter, refresher: Refresher, server: Server, title: str) -> NoReturn:
+    stop = threading.Event()
+    # A handler must take no lock that the main thread may hold, so the signal is passed on through a pipe.
+    signalled, signaller = os.pipe()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: os.write(signaller, b"."))
+    refresher.refresh(exporter)
+    exporter.start(stop)
+    threading.Thread(target=refresher.run, args=(exporter, stop), name="refresh", daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=(60,), name="http", daemon=True).start()
+    log.info("%s: serving %s/metrics", title, server.url)
+    os.read(signalled, 1)
+    stop.set()
+    logging.disable()
+    close_children()
+    # Threads may be blocked in gRPC or on a dead API server, and there is nothing to save.
+    os._exit(0)

@@ -1,0 +1,1 @@
+"""CUDA and CuPy. Only a child process loads either."""

@@ -1,0 +1,115 @@
+"""The serving process's side of NVML and CUDA."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from gpuslice.analysis.inventory import bare_uuid, looks_integrated, merge_devices, remember_cards, runs_kernels
+from gpuslice.model.devices import Device, HostReading, NvmlReading
+from gpuslice.model.errors import Reason, SourceError
+from gpuslice.sources.child import Child
+from gpuslice.sources.procfs import Procfs
+
+NO_MPS = {"CUDA_MPS_PIPE_DIRECTORY": "/nonexistent"}
+"""Without this, merely initialising CUDA would make us a client of the tenants' MPS server."""
+
+
+class Nvml:
+    def __init__(self, procfs: Procfs, timeout: float, *, gpm: bool = True) -> None:
+        self._child = Child("gpuslice.sources.nvml.main", "the NVML reader")
+        self._procfs = procfs
+        self._timeout = timeout
+        self._gpm = gpm
+        self._last: NvmlReading | None = None
+
+    def read(self) -> NvmlReading:
+        try:
+            reading: NvmlReading = self._child.call("read", self._gpm, timeout=self._timeout)
+        except SourceError as error:
+            if error.reason is not Reason.MISSING or self._last:
+                self._child.kill()  # The library may have been replaced, and only a new process loads the new one.
+            if error.reason is Reason.MISSING and self._last:
+                raise SourceError(f"the driver was there and is gone: {error}", Reason.LOST_ACCESS) from None
+            raise
+        self._last = remember_cards(self._last, replace(reading, devices=tuple(map(self._trace, reading.devices))))
+        return self._last
+
+    def _trace(self, device: Device) -> Device:
+        if not device.processes:
+            return device
+        return replace(device, processes=tuple(replace(p, origin=self._procfs.origin(p.pid)) for p in device.processes))
+
+
+class Cuda:
+    """Reads static properties once for each set of devices. Its children then end, so nothing keeps the driver open."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._child = self._new_child()
+        self._known: tuple[Device, ...] = ()
+        self._known_for: frozenset[str] | None = None
+
+    def read(self, nvml: NvmlReading | None) -> tuple[Device, ...]:
+        wanted = [d.uuid for d in (nvml.devices if nvml else ()) if runs_kernels(d) and not looks_integrated(d)]
+        if self._known_for is not None and self._known_for.issuperset(wanted):
+            return self._known
+        if self._child.pid is None:
+            self._child = self._new_child()
+        found = {bare_uuid(device.uuid): device for device in self._ask()}
+        earlier = {bare_uuid(device.uuid): device for device in self._known}
+        for uuid in wanted:
+            # A process sees one MIG device at most.
+            key = bare_uuid(uuid)
+            if key not in found and key in earlier:
+                found[key] = earlier[key]
+            elif key not in found and self._child.pid is None:
+                self._child = self._new_child(uuid)
+                try:
+                    found |= {bare_uuid(device.uuid): device for device in self._ask()}
+                except SourceError as error:
+                    if error.reason is Reason.TIMEOUT:
+                        raise
+        self._known, self._known_for = tuple(found.values()), frozenset(wanted)
+        return self._known
+
+    def _new_child(self, uuid: str = "") -> Child:
+        visible = {"CUDA_VISIBLE_DEVICES": uuid} if uuid else {}
+        environment = {**NO_MPS, **visible, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+        return Child("gpuslice.sources.cuda.attributes", "the CUDA reader", environment)
+
+    def _ask(self) -> Iterable[Device]:
+        try:
+            devices: tuple[Device, ...] | None = self._child.call("read", timeout=self._timeout)
+        except SourceError:
+            self._child.kill()
+            raise
+        if devices is None:
+            # Nothing was loaded, so the same child can look again, which is cheaper than starting another.
+            raise SourceError(
+                "libcuda.so.1 was not found; install the NVIDIA driver, or in a pod set runtimeClassName and "
+                "NVIDIA_DRIVER_CAPABILITIES=compute,utility",
+                Reason.MISSING,
+            )
+        self._child.kill()
+        return devices
+
+
+def read_host(procfs: Procfs, nvml: NvmlReading | None, cuda: tuple[Device, ...] | None) -> HostReading:
+    return procfs.host(integrated=any(map(looks_integrated, (*(nvml.devices if nvml else ()), *(cuda or ())))))
+
+
+def read_once(procfs: Procfs, timeout: float) -> tuple[NvmlReading | None, tuple[Device, ...] | None, list[str]]:
+    """For commands that look once: each library's answer, and the problems. Raises if there is no GPU."""
+    nvml, cuda = None, None
+    problems: list[str] = []
+    try:
+        nvml = Nvml(procfs, timeout).read()
+        problems += nvml.failures
+    except SourceError as error:
+        problems.append(f"NVML: {error}")
+    try:
+        cuda = Cuda(timeout).read(nvml)
+    except SourceError as error:
+        problems.append(f"CUDA: {error}")
+    if not merge_devices(nvml, cuda, HostReading()):
+        raise SourceError(". ".join(["no NVIDIA GPU found", *problems]), Reason.MISSING)
+    return nvml, cuda, problems

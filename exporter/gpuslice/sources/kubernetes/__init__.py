@@ -1,0 +1,1 @@
+"""Objects from an API server, or from files that kubectl saved."""

@@ -1,0 +1,1 @@
+"""NVML. Only a child process imports these modules."""
