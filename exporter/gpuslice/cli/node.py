@@ -29,7 +29,9 @@ def node(
     interval: Annotated[float, duration("How often to read the kubelet and NVML.", "5s")] = 5.0,
     stale_after: options.StaleAfter = None,
     kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
-    disable: Annotated[list[Part] | None, typer.Option(metavar="kubelet|nvml|cuda|gpm", help="Switch off a source. Repeatable.")] = None,
+    disable: Annotated[
+        list[Part] | None, typer.Option(metavar="kubelet|nvml|cuda|gpm", help="Switch off a source. Repeatable.")
+    ] = None,
     extra_resource: options.ExtraResource = None,
     probe: Annotated[Mode, typer.Option(help="auto probes only time-sliced devices with two tenants.")] = Mode.AUTO,
     probe_interval: Annotated[float, duration("The time between samples, if the budget allows.", "15s")] = 15.0,

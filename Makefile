@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test e2e lint generate lock
+
+demo: .venv-demo/installed ## Serve a simulated fleet at http://127.0.0.1:19477/
+	.venv-demo/bin/gpuslice demo
+
+test: .venv/tools ## Unit and integration tests
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+
+e2e: .venv/tools ## Tests against a real kubelet, in private namespaces. Needs root.
+	$(BIN)/python -m tests.support.sandbox $(BIN)/pytest tests/e2e $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: .venv/tools ## Rewrite every generated file
+	$(BIN)/python -m tools.generate
+
+lock: .venv/installed
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		--extra cuda12 --group dev pyproject.toml -o requirements/dev.txt
+
+.venv-demo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install -q -c requirements/dev.txt -e .
+	touch $@
+
+.venv/installed: pyproject.toml requirements/dev.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c requirements/dev.txt uv
+	$(BIN)/uv pip install -q -p .venv --compile-bytecode -r requirements/dev.txt -e .
+	touch $@
+
+.venv/tools: .venv/installed tests/support/programs.py
+	$(BIN)/python -m tests.support.programs
+	touch $@

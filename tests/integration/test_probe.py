@@ -1,0 +1,208 @@
+"""The probe in a running exporter, with real worker processes. CuPy is a stand-in that runs the shipped kernel."""
+
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import driver as gpu
+from tests.support.driver import GIB, ORIN, card, process, uuid
+from tests.support.kubelet import replicas
+from tests.support.objects import node, pod
+from tests.support.processes import children_of, is_running
+from tests.support.waiting import eventually, until_equal
+
+QUICK = ("--probe-settle", "300ms", "--probe-patience", "1s", "--probe-interval", "200ms")
+TWO = [process(11), process(12)]
+
+
+@pytest.fixture
+def shared(driver, proc):
+    """A bare workstation whose card has two busy processes."""
+    proc.add(11), proc.add(12)
+    driver.set(card(busy=100, processes=TWO))
+    driver.set_cupy(model={"tenants": 2, "switch_ns": 0})
+
+
+def state(scrape):
+    return [own["state"] for own, _ in scrape.series("probe_state")]
+
+
+def await_sample(exporter):
+    return exporter.until(lambda scrape: bool(scrape.series("probe_stretch_ratio")), True)
+
+
+def test_a_sample_reaches_every_family(shared, driver, start_node):
+    scrape = await_sample(start_node(*QUICK, "--probe-interval", "24h"))
+    assert state(scrape) == ["probing"]
+    expected = {
+        "stretch_ratio": 3,
+        "slowdown_ratio": 2,
+        "timeslice_seconds": 0.002,
+        "longest_wait_seconds": 0.004,
+        "sm_clock_hertz": 1.4e9,
+        "preemption_rate_hertz": 1000 / 6,
+        "lower_bound": 0,
+        "budget_ratio": 0.001,
+        "running_seconds_total": 0.008,
+        "waiting_seconds_total": 0.016,
+        "preemptions_total": 4,
+        "waited_slowdown_sum": 2,
+        "waited_slowdown_count": 1,
+        "duration_seconds_count": 1,
+        "budget_used_seconds_total": 0.009,
+        "context_open": 1,
+        "failures_total": 0,
+    }
+    assert {name: scrape.value(f"probe_{name}") for name in expected} == pytest.approx(expected, rel=0.01)
+    assert [event[1:] for event in driver.events("context", "spin")] == [["context", uuid(0)], ["spin", uuid(0)]]
+
+
+def test_the_budget_spaces_launches_and_one_sleeping_worker_serves_them(shared, driver, start_node):
+    began = time.monotonic()
+    exporter = start_node(*QUICK, "--probe-interval", "10ms")
+    first = await_sample(exporter).value("probe_budget_used_seconds_total")
+    [worker] = exporter.children("gpuslice-probe")
+    assert Path(f"/proc/{worker}/stat").read_text().split()[2] == "S"
+    exporter.until(lambda scrape: scrape.value("probe_duration_seconds_count"), 2)
+    assert first / (time.monotonic() - began) <= 0.001  # A slow machine only makes this smaller.
+    assert {int(event[0]) for event in driver.events("spin")} == {worker} and len(driver.events("context")) == 1
+
+
+def test_off_starts_nothing_and_always_probes_an_idle_card(driver, proc, start_node):
+    driver.set(card())
+    assert state(start_node("--probe", "off").after_polls("nvml")) == ["off"]
+    assert state(start_node().after_polls("nvml")) == ["no_rivals"] and not driver.events("import")
+    scrape = await_sample(start_node("--probe", "always"))
+    assert (scrape.value("probe_stretch_ratio"), scrape.value("probe_waited_slowdown_count")) == (1, 0)
+
+
+def test_the_orin_is_probed_by_default(cluster, kubelet, driver, proc, start_node):
+    ids = replicas("tegra", 4)
+    cluster.create(node("gpu-0", 4), *(pod(name, 1, "gpu-0") for name in "abcd"))
+    kubelet.set(ids, {name: [each] for name, each in zip("abcd", ids, strict=True)})
+    driver.set(cuda_devices=[ORIN], fail={"nvmlInit": gpu.DRIVER_NOT_LOADED})
+    driver.set_cupy(model={"tenants": 4, "slice_ns": 1_024_000, "switch_ns": 10_000})
+    exporter = start_node("--probe-patience", "1s")
+    scrape = await_sample(exporter)
+    assert scrape.value("probe_slowdown_ratio") == pytest.approx(4, rel=0.02) and scrape.value("device_tenants") == 4
+    proc.add(20, command="nvidia-cuda-mps-control")  # Tegra has no exclusive mode to give MPS away.
+    exporter.until(state, ["mps"])
+    until_equal(lambda: exporter.children("gpuslice-probe"), [])
+
+
+def test_case_15_an_unlicensed_vgpu_with_one_tenant(kubelet, driver, proc, start_node):
+    proc.add(11)
+    kubelet.set([uuid(0), uuid(1)], {"a": [uuid(0)]})
+    driver.set(card(0, virtualization=2, licensed=0, busy=100, processes=TWO[:1]), card(1, virtualization=1))
+    scrape = start_node(*QUICK).after_polls("nvml", 4)
+    assert scrape.by("device_vgpu_licensed", "uuid") == {uuid(0): 0}
+    assert scrape.by("device_info", "uuid", "kind").keys() == {(uuid(0), "vgpu"), (uuid(1), "gpu")}
+    assert state(scrape) == ["not_shared"] * 2 and not scrape.series("probe_slowdown_ratio")
+
+
+FORBIDDEN = {
+    "mps": card(processes=[process(11, lists="mps"), process(12, lists="mps")]),
+    "exclusive": card(processes=TWO, compute_mode=3),
+    "low_memory": card(processes=TWO, used=23 * GIB),
+    "failed": card(processes=TWO, fail={"nvmlDeviceGetComputeMode": gpu.UNKNOWN_ERROR}),
+}
+
+
+@pytest.mark.parametrize("reason", FORBIDDEN)
+def test_case_17_no_context_where_a_guard_forbids_it(shared, driver, start_node, reason):
+    driver.set(FORBIDDEN[reason])
+    assert state(start_node(*QUICK, "--probe", "always").after_polls("nvml", 8)) == [reason]
+    assert not driver.events("import", "context")
+
+
+@pytest.mark.parametrize(("slow_step", "never"), [("import", "context"), ("context", "spin")])
+def test_guards_are_read_anew_before_each_step(shared, driver, start_node, slow_step, never):
+    driver.set(card())
+    driver.set_cupy(**{slow_step: "wait"})
+    exporter = start_node("--probe", "always", "--interval", "24h")
+    eventually(lambda: driver.events(slow_step))
+    driver.set(FORBIDDEN["low_memory"])
+    driver.set_cupy()
+    exporter.until(state, ["low_memory"])
+    assert not driver.events(never)
+
+
+def test_the_context_outlasts_a_pause_and_goes_with_the_last_tenant(cluster, kubelet, shared, driver, proc, start_node):
+    made = cluster.create(node("gpu-0", 4))
+    kubelet.set(replicas(uuid(0), 4))
+    exporter = start_node(*QUICK)
+    await_sample(exporter)
+    [worker] = exporter.children("gpuslice-probe")
+    cluster.patch(made, {"metadata": {"annotations": {"gpuslice/probe": "paused"}}})
+    assert not exporter.until(state, ["paused"]).series("probe_slowdown_ratio")
+    cluster.patch(made, {"metadata": {"annotations": {"gpuslice/probe": None}}})
+    exporter.until(state, ["probing"])
+    driver.set(card(processes=[TWO[0], process(worker)]))
+    scrape = exporter.until(state, ["no_rivals"])
+    assert scrape.value("device_host_memory_used_bytes") == GIB and is_running(worker)
+    driver.set(card(processes=[process(worker)]))
+    until_equal(lambda: is_running(worker), False)
+
+
+@pytest.mark.parametrize("reason", ["mps", "exclusive"])
+def test_the_context_is_dropped_at_once(shared, driver, start_node, reason):
+    exporter = start_node(*QUICK)
+    await_sample(exporter)
+    driver.set(FORBIDDEN[reason])
+    assert exporter.until(state, [reason]).value("probe_context_open") == 0
+    until_equal(lambda: exporter.children("gpuslice-probe"), [])
+
+
+def test_a_starting_tenant_holds_the_probe_back(shared, driver, start_node):
+    assert state(start_node().after_polls("nvml", 5)) == ["tenant_starting"] and not driver.events("import")
+
+
+def test_workers_are_capped(shared, driver, start_node):
+    driver.set(*(card(number, processes=TWO) for number in range(4)))
+    exporter = start_node(*QUICK, "--probe-max-workers", "2")
+    scrape = exporter.until(lambda scrape: len(scrape.series("probe_stretch_ratio")), 2)
+    assert sorted(state(scrape)) == ["probing"] * 2 + ["worker_limit"] * 2 and len(driver.events("import")) == 2
+
+
+def test_a_busy_card_that_never_preempts_is_inconclusive(shared, driver, start_node):
+    driver.set_cupy(model={"tenants": 2, "slice_ns": 30e6})
+    scrape = start_node(*QUICK).until(state, ["inconclusive"])
+    assert not scrape.series("probe_slowdown_ratio") and not scrape.series("probe_stretch_ratio")
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ({"spin": "hang"}, "was killed"),
+        ({"context": "crash"}, "died"),
+        ({"context": "error"}, "out of memory"),
+        ({"import": "absent"}, "cuda12 extra"),
+    ],
+    ids=["hang", "crash", "error", "no CuPy"],
+)
+def test_case_13_a_worker_that_fails_is_replaced(shared, driver, start_node, fault, said):
+    driver.set_cupy(**fault)
+    exporter = start_node(*QUICK, "--probe-timeout", "2s")
+    scrape = exporter.until(
+        lambda scrape: (scrape.value("probe_failures_total") or 0) >= (1 if "spin" in fault else 2), True
+    )
+    assert state(scrape) == ["failed"] and not scrape.series("probe_stretch_ratio")
+    assert len(exporter.warnings(said)) == len(exporter.warnings()) == 1
+    driver.set_cupy(model={"tenants": 2})
+    assert state(await_sample(exporter)) == ["probing"] and len(exporter.children("gpuslice-probe")) == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_case_16_hung_children_that_ignore_sigterm_end_with_us(shared, driver, start_node, number):
+    driver.set_cupy(spin="hang")
+    exporter = start_node(*QUICK, "--probe-timeout", "24h", "--driver-timeout", "24h")
+    eventually(lambda: driver.events("spin"))
+    driver.set(card(fail={"all": "hang"}))
+    eventually(lambda: driver.events("hang"))
+    children = children_of(exporter.process.pid)
+    assert sorted(children.values()) == ["gpuslice-nvml", "gpuslice-probe"]
+    exporter.process.send_signal(number)
+    assert exporter.process.wait(60) == (0 if number == signal.SIGTERM else -number)
+    until_equal(lambda: list(filter(is_running, children)), [])

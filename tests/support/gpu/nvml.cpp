@@ -1,0 +1,236 @@
+// A libnvidia-ml.so.1 that follows NVML's documented contract. It is compiled against NVIDIA's own header, so
+// its signatures and structures are the real ones. A value that the scenario lacks is NOT_SUPPORTED.
+
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+
+#include <chrono>
+
+#include "scenario.h"
+
+static int opened;
+
+// A handle is 100 × (card + 1), plus 1 + the slot for a MIG device.
+static nvmlDevice_t handle(size_t value) { return (nvmlDevice_t)value; }
+static string prefix(nvmlDevice_t device) {
+  const size_t value = (size_t)device;
+  return "cards." + to_string(value / 100 - 1) + "." + (value % 100 ? "mig." + to_string(value % 100 - 1) + "." : "");
+}
+
+#define ENTER(at)                                   \
+  if (!opened) return NVML_ERROR_UNINITIALIZED;     \
+  const string p = at;                              \
+  if (int code = fault(p, __func__)) return (nvmlReturn_t)code;
+#define DEVICE ENTER(prefix(device))
+#define NEED(key) \
+  if (!has(p + key)) return NVML_ERROR_NOT_SUPPORTED;
+#define NUMBER(function, type, key)                        \
+  nvmlReturn_t function(nvmlDevice_t device, type *out) {  \
+    DEVICE NEED(key) *out = (type)number(p + key);         \
+    return NVML_SUCCESS;                                   \
+  }
+
+static nvmlReturn_t text(const string &key, char *out, unsigned size) {
+  if (!has(key)) return NVML_ERROR_NOT_SUPPORTED;
+  if (scenario[key].size() >= size) return NVML_ERROR_INSUFFICIENT_SIZE;
+  strcpy(out, scenario[key].c_str());
+  return NVML_SUCCESS;
+}
+
+template <typename Info>
+static nvmlReturn_t processes(const string &p, const string &kind, unsigned *count, Info *infos) {
+  NEED("processes.count")
+  unsigned found = 0;
+  for (unsigned i = 0; i < number(p + "processes.count"); i++) {
+    const string own = p + "processes." + to_string(i) + ".";
+    if (scenario[own + "lists"].find(kind) == string::npos) continue;
+    const auto memory = has(own + "memory") ? number(own + "memory") : (unsigned long long)NVML_VALUE_NOT_AVAILABLE;
+    if (infos && found < *count) infos[found] = {(unsigned)number(own + "pid"), memory, 0xFFFFFFFF, 0xFFFFFFFF};
+    found++;
+  }
+  const bool fits = found <= *count;
+  *count = found;
+  return fits ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+#define PROCESSES(function, kind)                                                          \
+  nvmlReturn_t function(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *infos) {  \
+    DEVICE return processes(p, kind, count, infos);                                        \
+  }
+
+struct Sample {
+  string prefix;
+  std::chrono::steady_clock::time_point at;
+};
+
+extern "C" {
+
+nvmlReturn_t nvmlInitWithFlags(unsigned) {
+  load_scenario();
+  if (int code = fault("", "nvmlInit")) return (nvmlReturn_t)code;
+  opened++;
+  journal("nvmlInit");
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlShutdown() {
+  if (!opened) return NVML_ERROR_UNINITIALIZED;
+  opened--;
+  journal("nvmlShutdown");
+  return NVML_SUCCESS;
+}
+const char *nvmlErrorString(nvmlReturn_t) { return "Some Error"; }
+nvmlReturn_t nvmlSystemGetDriverVersion(char *out, unsigned size) { ENTER("") return text("driver", out, size); }
+nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *out) { ENTER("") NEED("cuda") *out = number("cuda"); return NVML_SUCCESS; }
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *out) { ENTER("") *out = number("cards.count"); return NVML_SUCCESS; }
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *out) {
+  ENTER("cards." + to_string(index) + ".")
+  if (index >= number("cards.count")) return NVML_ERROR_INVALID_ARGUMENT;
+  *out = handle(100 * (index + 1));
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *out, unsigned size) { DEVICE return text(p + "uuid", out, size); }
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *out, unsigned size) { DEVICE return text(p + "name", out, size); }
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *out) {
+  DEVICE return text(p + "pci", out->busId, sizeof out->busId);
+}
+
+NUMBER(nvmlDeviceGetMinorNumber, unsigned, "minor")
+NUMBER(nvmlDeviceGetPowerUsage, unsigned, "milliwatts")
+NUMBER(nvmlDeviceGetEnforcedPowerLimit, unsigned, "limit_milliwatts")
+NUMBER(nvmlDeviceGetComputeMode, nvmlComputeMode_t, "compute_mode")
+NUMBER(nvmlDeviceGetVirtualizationMode, nvmlGpuVirtualizationMode_t, "virtualization")
+NUMBER(nvmlDeviceGetCurrentClocksEventReasons, unsigned long long, "throttle")
+NUMBER(nvmlDeviceGetCurrentClocksThrottleReasons, unsigned long long, "throttle")
+NUMBER(nvmlDeviceGetMaxMigDeviceCount, unsigned, "mig_slots")
+NUMBER(nvmlDeviceGetGpuInstanceId, unsigned, "gpu_instance")
+NUMBER(nvmlDeviceGetComputeInstanceId, unsigned, "compute_instance")
+PROCESSES(nvmlDeviceGetComputeRunningProcesses_v2, "compute")
+PROCESSES(nvmlDeviceGetComputeRunningProcesses_v3, "compute")
+PROCESSES(nvmlDeviceGetGraphicsRunningProcesses_v3, "graphics")
+PROCESSES(nvmlDeviceGetMPSComputeRunningProcesses_v3, "mps")
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *out) {
+  DEVICE NEED("total")
+  const auto used = number(p + "used") + number(p + "reserved");
+  *out = {number(p + "total"), number(p + "total") - used, used};
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *out) {
+  DEVICE NEED("total")
+  if (out->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  out->total = number(p + "total"), out->reserved = number(p + "reserved"), out->used = number(p + "used");
+  out->free = out->total - out->reserved - out->used;
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *out) {
+  DEVICE NEED("busy") *out = {(unsigned)number(p + "busy"), (unsigned)number(p + "memory_busy")};
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *out) {
+  DEVICE NEED("sm_mhz") *out = number(p + (type == NVML_CLOCK_SM ? "sm_mhz" : type == NVML_CLOCK_MEM ? "memory_mhz" : ""));
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *out) {
+  DEVICE NEED("max_sm_mhz") *out = type == NVML_CLOCK_SM ? number(p + "max_sm_mhz") : 0;
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t, unsigned *out) {
+  DEVICE NEED("celsius") *out = number(p + "celsius");
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t *out, unsigned *count,
+                                             unsigned long long since) {
+  DEVICE NEED("busy")
+  unsigned found = 0;
+  for (unsigned i = 0; i < number(p + "processes.count"); i++) {
+    const string own = p + "processes." + to_string(i) + ".";
+    if (!number(own + "busy")) continue;
+    if (out && found < *count) out[found] = {(unsigned)number(own + "pid"), since + 1, (unsigned)number(own + "busy")};
+    found++;
+  }
+  const bool fits = out && found <= *count;
+  *count = found;
+  if (!found) return has(p + "idle_is_success") ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
+  return fits ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+nvmlReturn_t nvmlDeviceGetGridLicensableFeatures_v4(nvmlDevice_t device, nvmlGridLicensableFeatures_t *out) {
+  DEVICE
+  out->isGridLicenseSupported = out->licensableFeaturesCount = has(p + "licensed");
+  out->gridLicensableFeatures[0].featureEnabled = 1;
+  out->gridLicensableFeatures[0].featureState = number(p + "licensed");
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *current, unsigned *pending) {
+  DEVICE NEED("mig_slots") *current = *pending = has(p + "mig.count");
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index, nvmlDevice_t *out) {
+  DEVICE
+  if (index >= number(p + "mig_slots")) return NVML_ERROR_INVALID_ARGUMENT;
+  if (!has(p + "mig." + to_string(index) + ".uuid")) return NVML_ERROR_NOT_FOUND;
+  *out = handle((size_t)device + index + 1);
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t device, nvmlDeviceAttributes_t *out) {
+  DEVICE NEED("slices")
+  out->multiprocessorCount = number(p + "sms"), out->memorySizeMB = number(p + "total") >> 20;
+  out->gpuInstanceSliceCount = number(p + "slices");
+  out->computeInstanceSliceCount = number(p + (has(p + "compute_slices") ? "compute_slices" : "slices"));
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoV(nvmlDevice_t device, unsigned profile, nvmlGpuInstanceProfileInfo_v2_t *out) {
+  DEVICE
+  out->id = 100 + profile;  // A profile's id is not its number.
+  return text(p + "profiles." + to_string(profile) + ".name", out->name, sizeof out->name);
+}
+nvmlReturn_t nvmlDeviceGetGpuInstanceRemainingCapacity(nvmlDevice_t device, unsigned id, unsigned *out) {
+  DEVICE NEED("profiles." + to_string(id - 100) + ".room") *out = number(p + "profiles." + to_string(id - 100) + ".room");
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *out) {
+  DEVICE out->isSupportedDevice = has(p + "gpm");
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *out) {
+  journal("gpmAlloc");
+  *out = (nvmlGpmSample_t) new Sample;
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
+  journal("gpmFree");
+  delete (Sample *)sample;
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample) {
+  DEVICE NEED("gpm") *(Sample *)sample = {p, std::chrono::steady_clock::now()};
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned instance, nvmlGpmSample_t sample) {
+  DEVICE NEED("gpm")
+  for (unsigned i = 0; i < number(p + "mig.count"); i++) {
+    const string own = p + "mig." + to_string(i) + ".";
+    if (number(own + "gpu_instance") != instance) continue;
+    *(Sample *)sample = {own, std::chrono::steady_clock::now()};
+    return NVML_SUCCESS;
+  }
+  return NVML_ERROR_INVALID_ARGUMENT;
+}
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
+  const Sample &first = *(Sample *)request->sample1, &second = *(Sample *)request->sample2;
+  const double seconds = std::chrono::duration<double>(second.at - first.at).count();
+  if (request->version != NVML_GPM_METRICS_GET_VERSION || seconds <= 0.1) return NVML_ERROR_INVALID_ARGUMENT;
+  for (unsigned i = 0; i < request->numMetrics; i++) {
+    nvmlGpmMetric_t &metric = request->metrics[i];
+    if (has("gpm_max_metric") && metric.metricId > number("gpm_max_metric")) return NVML_ERROR_INVALID_ARGUMENT;
+    const bool counted = metric.metricId == NVML_GPM_METRIC_GR0_CTXSW_REQUESTS;
+    const string key = first.prefix + (counted                                                   ? "switches_per_second"
+                                       : metric.metricId == NVML_GPM_METRIC_GRAPHICS_UTIL        ? "gpm_busy"
+                                       : metric.metricId == NVML_GPM_METRIC_GR0_CTXSW_ACTIVE_PCT ? "switching_percent"
+                                                                                                 : "");
+    metric.nvmlReturn = has(key) ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+    metric.value = number(key) * (counted ? seconds : 1);
+  }
+  return NVML_SUCCESS;
+}
+}

@@ -1,0 +1,119 @@
+"""The shipped kernel and the estimator, on a model of a round-robin GPU with a scripted clock."""
+
+from dataclasses import astuple, replace
+from statistics import median
+
+import pytest
+
+from gpuslice.analysis.contention import Evidence, add_sample, charge, estimate, mean_slowdown, rest_after
+from gpuslice.model.probe import Limits, Totals, Trace
+from tests.support.gpu.round_robin import Model, RoundRobin
+
+MS = 1e6
+
+
+@pytest.fixture(scope="module")
+def gpu(libraries):
+    return RoundRobin(libraries / "round_robin.so")
+
+
+def trace(gpu, model):
+    return Trace.from_words(gpu.launch(model, Limits().words, astuple(Limits())), 0.01)
+
+
+def sample(gpu, **model):
+    return estimate(trace(gpu, Model(**model)))
+
+
+@pytest.mark.parametrize("rivals", range(4))
+def test_stretch_is_one_more_than_the_rivals(gpu, rivals):
+    assert median(sample(gpu, tenants=rivals, seed=seed).stretch for seed in range(5)) == pytest.approx(
+        rivals + 1, rel=0.03
+    )
+
+
+@pytest.mark.parametrize("tick_ns", [32, 1000])
+@pytest.mark.parametrize("switch_ns", [0, 10e3, 25e3, 40e3])
+@pytest.mark.parametrize("slice_ns", [1 * MS, 1.024 * MS, 2 * MS, 3 * MS, 5 * MS, 7.5 * MS])
+def test_steady_tenants(gpu, slice_ns, switch_ns, tick_ns):
+    for tenants in (1, 2, 3, 4, 8, 16, 50):
+        model = Model(slice_ns, switch_ns, tenants, tick_ns=tick_ns)
+        assert estimate(trace(gpu, model)).slowdown == pytest.approx(gpu.true_slowdown(model, 20), rel=0.1), model
+
+
+@pytest.mark.parametrize("tenants", [1, 2, 4])
+def test_a_costly_switch_reads_high_by_one_switch_for_each_slice(gpu, tenants):
+    """The limit that docs/probe.md states: a lone tenant pays for no switch until the probe comes."""
+    assert sample(gpu, slice_ns=MS, switch_ns=0.2 * MS, tenants=tenants).slowdown == pytest.approx(
+        1.2 * tenants + 0.2, rel=0.01
+    )
+
+
+@pytest.mark.parametrize(("slice_ns", "switch_ns", "burst_ns"), [(2 * MS, 25e3, 200 * MS), (MS, 10e3, 50 * MS)])
+@pytest.mark.parametrize("duty", [0.1, 0.5, 0.8])
+@pytest.mark.parametrize("tenants", [2, 4, 8])
+def test_bursty_tenants_over_a_thousand_samples(gpu, tenants, duty, slice_ns, switch_ns, burst_ns):
+    model, totals = Model(slice_ns, switch_ns, tenants, duty, burst_ns, batch_ns=9100), Totals()
+    for seed in range(1000):
+        totals = add_sample(totals, estimate(trace(gpu, replace(model, seed=seed))), 0.01)
+    assert mean_slowdown(totals) == pytest.approx(gpu.true_slowdown(model, 300), rel=0.1)
+
+
+@pytest.mark.parametrize(("tenants", "published"), [(3, 475 / 160), (4, 2230 / 620)])
+def test_beside_the_published_jetson_runs(gpu, tenants, published):
+    slowdown = sample(gpu, slice_ns=1.024 * MS, switch_ns=10e3, tenants=tenants).slowdown
+    assert slowdown == pytest.approx(tenants, rel=0.02) and slowdown == pytest.approx(published, rel=0.15)
+
+
+@pytest.mark.parametrize("gigahertz", [1.98, 0.5, 0.114])
+@pytest.mark.parametrize("tenants", [0, 3])
+def test_throttling_shows_in_the_clock_and_never_as_contention(gpu, gigahertz, tenants):
+    found = sample(gpu, gigahertz=gigahertz, batch_ns=600 / gigahertz, tenants=tenants, switch_ns=0)
+    assert found.sm_clock == pytest.approx(gigahertz * 1e9, rel=0.01)
+    assert found.stretch == (pytest.approx(4, rel=0.02) if tenants else 1.0)
+
+
+@pytest.mark.parametrize("slice_ns", [MS, 2 * MS])
+def test_slice_rate_and_longest_wait(gpu, slice_ns):
+    found = sample(gpu, slice_ns=slice_ns, switch_ns=0, tenants=3)
+    assert (found.timeslice, found.longest_wait) == pytest.approx((slice_ns / 1e9, 3 * slice_ns / 1e9), rel=0.01)
+    assert found.preemption_rate == pytest.approx(1e9 / (4 * slice_ns), rel=0.1) and not found.lower_bound
+
+
+def test_a_sample_that_the_time_cap_cuts_short_is_a_lower_bound(gpu):
+    model = Model(tenants=50)
+    found = estimate(trace(gpu, model))
+    assert found.lower_bound and found.timeslice is None and 45 < found.slowdown <= gpu.true_slowdown(model, 20)
+
+
+def test_a_full_buffer_ends_the_kernel_and_still_counts(gpu):
+    full = trace(gpu, Model(slice_ns=20e3, switch_ns=0, tenants=4, batch_ns=200, tick_ns=32, launch_ns=0))
+    assert (full.stop, len(full.gaps)) == ("buffer_full", Limits().capacity)
+    assert estimate(full).slowdown == pytest.approx(4, rel=0.05)
+
+
+@pytest.mark.parametrize("tick_ns", [MS, 1e15], ids=["coarse", "stopped"])
+def test_a_useless_timer_ends_the_kernel_and_gives_no_number(gpu, tick_ns):
+    assert sample(gpu, tick_ns=tick_ns) is None
+
+
+def test_two_stray_pauses_are_not_contention():
+    assert (
+        estimate(Trace(8_120_000, ((3_000_000, 3_060_000), (3_070_000, 3_130_000)), "gpu_time", 1, 0.01)).stretch < 1.05
+    )
+
+
+def test_long_slices_on_a_busy_card_are_inconclusive(gpu):
+    blind, waited = sample(gpu, slice_ns=20 * MS, tenants=3), sample(gpu, tenants=3)
+    assert Evidence().after_reading(1.0).after_sample(blind).inconclusive
+    assert not Evidence().after_reading(0.2).after_reading(1.0).after_sample(blind).inconclusive
+    assert not Evidence().after_reading(None).after_sample(blind).inconclusive
+    assert not Evidence().after_sample(waited).after_reading(1.0).after_sample(blind).inconclusive
+
+
+@pytest.mark.parametrize("tenants", [0, 1, 50])
+@pytest.mark.parametrize("slice_ns", [20e3, MS, 20 * MS])
+def test_the_rest_after_a_launch_keeps_it_within_a_thousandth(gpu, slice_ns, tenants):
+    found = sample(gpu, slice_ns=slice_ns, tenants=tenants)
+    assert found.running < 0.0081 and found.running < charge(found) <= rest_after(found) / 999.9
+    assert rest_after(None) >= 8
