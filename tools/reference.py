@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from enum import Enum
 
 from typer.main import get_command
 
@@ -71,8 +72,8 @@ def metrics_page():
 def _flag_row(option):
     default = option.show_default if isinstance(option.show_default, str) else option.default
     names = ", ".join(option.opts) if option.param_type_name == "option" else ""
-    choices = getattr(option.type, "choices", None)
-    value = option.metavar or ("|".join(choices) if choices else "" if option.is_flag else "N")
+    choices = "|".join(type(option.default)) if isinstance(option.default, Enum) else ""
+    value = "" if getattr(option, "is_flag", False) else option.metavar or choices or "N"
     return f"`{f'{names} {value}'.strip()}`", "" if default in (None, False) else f"`{default}`", option.help
 
 

@@ -48,3 +48,11 @@ def test_the_first_scrape_shows_every_situation(seed):
     ):
         assert any(value for _, value in scrape.series(family)), family
     assert scrape.value("device_vgpu_licensed") == 0
+    assert values("pending_pods", "cause") >= {
+        "fragmentation",
+        "mig_layout",
+        "cpu_memory",
+        "selector",
+        "shortage",
+        "gated",
+    }

@@ -15,7 +15,7 @@ from tests.support.waiting import eventually
 
 # No node lifecycle controller: it would taint the nodes that have no kubelet.
 _CONTROLLERS = (
-    "serviceaccount root-ca-certificate-publisher resourceclaim daemonset deployment replicaset job disruption"
+    "serviceaccount root-ca-certificate-publisher resourceclaim daemonset deployment replicaset statefulset disruption"
 )
 _CLUSTER_SCOPED = {"Node", "Namespace", "ClusterRole", "ClusterRoleBinding", "PriorityClass", "RuntimeClass"}
 _CLUSTER_SCOPED |= {"DeviceClass", "ResourceSlice", "CustomResourceDefinition"}

@@ -34,7 +34,16 @@ _DEBIAN = {
 
 
 def search_path():
-    return os.pathsep.join([str(_PREFIX / "bin"), os.environ["PATH"], "/usr/sbin", "/sbin", str(_COMPILER / "bin")])
+    return os.pathsep.join(
+        [
+            str(Path(sys.executable).parent),
+            str(_PREFIX / "bin"),
+            os.environ["PATH"],
+            "/usr/sbin",
+            "/sbin",
+            str(_COMPILER / "bin"),
+        ]
+    )
 
 
 def missing(reason):

@@ -6,11 +6,22 @@ from typing import Annotated
 import typer
 
 from gpuslice import __version__
-from gpuslice.cli import demo, info, load, node, selftest, usage
+from gpuslice.cli import cluster, defrag, demo, fit, info, load, node, selftest, usage, why
 from gpuslice.cli.output import warn
 from gpuslice.model.errors import GpusliceError, UsageError
 
-COMMANDS = (node.node, demo.demo, usage.usage, info.info, load.load, selftest.selftest)
+COMMANDS = (
+    node.node,
+    cluster.cluster,
+    demo.demo,
+    usage.usage,
+    why.why,
+    fit.fit,
+    defrag.defrag,
+    info.info,
+    load.load,
+    selftest.selftest,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _command in COMMANDS:

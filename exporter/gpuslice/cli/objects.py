@@ -1,6 +1,7 @@
 """Where a report gets its objects: a cluster, or files that kubectl saved."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -8,7 +9,7 @@ from gpuslice.cli.output import warn
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.errors import GpusliceError
 from gpuslice.sources.kubernetes import wire
-from gpuslice.sources.kubernetes.collection import UNFINISHED, Collection
+from gpuslice.sources.kubernetes.collection import UNFINISHED, Collection, Complain, field_is
 from gpuslice.sources.kubernetes.dump import SAVE_COMMAND, Dump
 from gpuslice.sources.kubernetes.nodes import to_node
 from gpuslice.sources.kubernetes.pods import to_pod
@@ -35,16 +36,21 @@ class Objects:
             raise GpusliceError("no cluster is configured; pass --kubeconfig, set KUBECONFIG, or use --from-file")
         self._connection = Connection(target, timeout)
 
-    def list_all(self, of: Collection[M]) -> tuple[M, ...]:
+    def list_all(self, of: Collection[M], complain: Complain = warn) -> tuple[M, ...]:
         if self.dump:
-            return self.dump.list_all(of, warn)
+            return self.dump.list_all(of, complain)
         from gpuslice.sources.kubernetes.listing import list_all
 
-        return list_all(self._connection, of, warn)
+        return list_all(self._connection, of, complain)
 
-    def cluster(self, *, labels: bool = False, finished: bool = False) -> Cluster:
-        pods = Collection("/api/v1/pods", wire.Pod, partial(to_pod, labels=labels), "" if finished else UNFINISHED)
+    def cluster(self, *, labels: bool = False, also: str | None = None) -> Cluster:
+        """Nodes and unfinished pods, and `also` the pod of that name even if it has finished."""
+        pods = Collection("/api/v1/pods", wire.Pod, partial(to_pod, labels=labels), UNFINISHED)
         with ThreadPoolExecutor(1) as pool:
             nodes = pool.submit(self.list_all, Collection("/api/v1/nodes", wire.Node, to_node))
             listed = self.list_all(pods)
-            return Cluster(nodes.result(), listed)
+        namespace, _, name = (also or "").rpartition("/")
+        if name and not self.dump and not any(pod.name == name and namespace in ("", pod.namespace) for pod in listed):
+            named = self.list_all(replace(pods, selector=field_is("metadata.name", name)))
+            listed += tuple(pod for pod in named if pod.finished)
+        return Cluster(nodes.result(), listed)

@@ -5,18 +5,23 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gpuslice.analysis.cluster import analyse_cluster
 from gpuslice.analysis.contention import estimate
 from gpuslice.analysis.guards import Action
 from gpuslice.analysis.node import NodeReport, analyse_node
 from gpuslice.analysis.probing import DeviceProbe
 from gpuslice.demo.fleet import Fleet
 from gpuslice.metrics.declare import Samples
-from gpuslice.metrics.exporter import collect_build
+from gpuslice.metrics.exporter import collect_build, collect_sources
 from gpuslice.metrics.node import collect_node
+from gpuslice.metrics.pending import collect_pending
+from gpuslice.metrics.pools import collect_pools
 from gpuslice.metrics.render import Renderer
+from gpuslice.model.health import SourceStatus
 from gpuslice.model.probe import Policy
 from gpuslice.model.resources import GpuResources
 from gpuslice.model.snapshot import NodeSnapshot
+from gpuslice.server.cluster_page import draw_cluster
 from gpuslice.server.page import draw_page
 from gpuslice.server.refresh import Rendering
 from gpuslice.sources.health import Health
@@ -49,7 +54,15 @@ class DemoExporter:
         collect_build(samples, simulated=True)
         for report in reports:
             collect_node(samples, report)
-        return Rendering(self._renderer.render(samples), lambda: draw_page("demo", reports, simulated=True))
+        cluster = analyse_cluster(self._fleet.cluster(now), _RESOURCES, None)
+        sources = [SourceStatus("kubernetes", True, now)]
+        collect_sources(samples, sources)
+        collect_pools(samples, cluster)
+        collect_pending(samples, cluster.blockers, now)
+        return Rendering(
+            self._renderer.render(samples),
+            lambda: draw_page("demo", reports, draw_cluster(cluster, sources, now), simulated=True),
+        )
 
     def _analyse(self, snapshot: NodeSnapshot) -> NodeReport:
         report, now = analyse_node(snapshot, _RESOURCES), snapshot.now

@@ -46,6 +46,10 @@ def decoder(kind: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(kind)
 
 
+def field_is(field: str, value: str) -> str:
+    return f"{field}=" + value.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+
+
 def key_of(metadata: wire.Metadata) -> str:
     return f"{metadata.namespace}/{metadata.name}" if metadata.namespace else metadata.name
 

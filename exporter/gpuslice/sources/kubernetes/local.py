@@ -12,7 +12,7 @@ from gpuslice.model.resources import GpuResources
 from gpuslice.model.snapshot import REJECTION_WINDOW, NodeObjects
 from gpuslice.sources.health import Health
 from gpuslice.sources.kubernetes import wire
-from gpuslice.sources.kubernetes.collection import Collection, Complain
+from gpuslice.sources.kubernetes.collection import Collection, Complain, field_is
 from gpuslice.sources.kubernetes.connection import Connection
 from gpuslice.sources.kubernetes.listing import list_all
 from gpuslice.sources.kubernetes.mirror import Mirror
@@ -20,10 +20,6 @@ from gpuslice.sources.kubernetes.nodes import to_node
 from gpuslice.sources.kubernetes.pods import to_pod
 
 MAX_REJECTIONS = 500
-
-
-def field_is(field: str, value: str) -> str:
-    return f"{field}=" + value.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
 
 
 def _node(name: str) -> Collection[Node]:

@@ -41,6 +41,7 @@ class Metadata(Wire):
     namespace: str = ""
     uid: str = ""
     resource_version: str | int = ""
+    generation: int = 0
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     labels: dict[str, str] | None = None

@@ -1,0 +1,88 @@
+"""Which nodes accept a pod, whatever its size: selectors, affinity, taints, cordon and readiness."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from gpuslice.model.nodes import Node, Taint
+from gpuslice.model.pods import Constraints, NodeTerm, Requirement, Toleration
+
+_CORDON = Taint("node.kubernetes.io/unschedulable")
+_NOT_READY = Taint("node.kubernetes.io/not-ready")
+_READINESS_KEYS = {_NOT_READY.key, "node.kubernetes.io/unreachable"}
+_STATE_KEYS = {_CORDON.key, *_READINESS_KEYS}
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+
+
+def _compares(operator: str, value: str, bound: str) -> bool:
+    if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(bound)):
+        return False
+    return int(value) > int(bound) if operator == "Gt" else int(value) < int(bound)
+
+
+def satisfies(labels: Mapping[str, str], requirement: Requirement) -> bool:
+    value, values = labels.get(requirement.key), requirement.values
+    match requirement.operator:
+        case "In":
+            return value in values
+        case "NotIn":
+            return value not in values
+        case "Exists":
+            return value is not None
+        case "DoesNotExist":
+            return value is None
+        case "Gt" | "Lt":
+            return value is not None and len(values) == 1 and _compares(requirement.operator, value, values[0])
+    return False
+
+
+def matches_term(node: Node, term: NodeTerm) -> bool:
+    return (
+        bool(term.expressions or term.fields)  # An empty term matches nothing.
+        and all(satisfies(node.labels, requirement) for requirement in term.expressions)
+        and all(satisfies({"metadata.name": node.name}, requirement) for requirement in term.fields)
+    )
+
+
+def selects(constraints: Constraints, node: Node) -> bool:
+    if not constraints.node_selector.items() <= node.labels.items():
+        return False
+    return constraints.affinity is None or any(matches_term(node, term) for term in constraints.affinity)
+
+
+def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+    if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
+        return False
+    if toleration.operator in ("Gt", "Lt"):
+        return _compares(toleration.operator, taint.value, toleration.value)
+    return toleration.operator == "Exists" or toleration.value == taint.value
+
+
+def untolerated(tolerations: tuple[Toleration, ...], taints: Iterable[Taint]) -> list[Taint]:
+    return [
+        taint
+        for taint in taints
+        if taint.effect in ("NoSchedule", "NoExecute") and not any(_tolerates(each, taint) for each in tolerations)
+    ]
+
+
+def barring_taints(constraints: Constraints, node: Node) -> list[Taint]:
+    """The taints that keep the pod off, those for cordon and readiness aside."""
+    if not node.taints:
+        return []
+    return untolerated(constraints.tolerations, (taint for taint in node.taints if taint.key not in _STATE_KEYS))
+
+
+def is_available(node: Node, constraints: Constraints = Constraints()) -> bool:  # noqa: B008
+    """Ready and not cordoned, or the pod tolerates the taints that say otherwise."""
+    if node.ready and not node.cordoned and not node.taints:
+        return True
+    taints = [taint for taint in node.taints if taint.key in _STATE_KEYS]
+    if node.cordoned:
+        taints.append(_CORDON)
+    if not node.ready and not any(taint.key in _READINESS_KEYS for taint in taints):
+        taints.append(_NOT_READY)  # The node controller is about to add it.
+    return not untolerated(constraints.tolerations, taints)
+
+
+def ignores_cordon(constraints: Constraints) -> bool:
+    return not untolerated(constraints.tolerations, [_CORDON])

@@ -1,0 +1,27 @@
+"""Numbers and lists in sentences."""
+
+from collections.abc import Iterable
+
+from gpuslice.model.quantity import format_bytes
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:g} {noun}" + ("" if count == 1 else "s")
+
+
+def are(count: float, noun: str) -> str:
+    return f"{counted(count, noun)} {'is' if count == 1 else 'are'}"
+
+
+def some(names: Iterable[str], most: int = 3) -> str:
+    listed = list(dict.fromkeys(names))
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def amount_of(resource: str, amount: int) -> str:
+    amount = max(0, amount)
+    if resource == "cpu":
+        return f"{amount / 1000:g} CPU"
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        return f"{format_bytes(amount)} of {resource}"
+    return counted(amount, "pod slot") if resource == "pods" else f"{amount} {resource}"

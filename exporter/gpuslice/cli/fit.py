@@ -1,0 +1,87 @@
+"""`gpuslice fit`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from gpuslice.cli import options
+from gpuslice.cli.output import print_json, print_table, say
+from gpuslice.model.errors import UsageError
+from gpuslice.model.frozen import FrozenMap
+from gpuslice.model.pods import Constraints, Container, Pod, PodSpec, Toleration
+from gpuslice.model.quantity import parse_amount
+from gpuslice.model.resources import GPU
+
+
+def fit(
+    filename: Annotated[
+        str | None, typer.Option("--filename", "-f", metavar="FILE", help="A Pod, Deployment, StatefulSet or Job.")
+    ] = None,
+    resource: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"With no file: the resource. Else {GPU}.")
+    ] = None,
+    units: Annotated[int | None, typer.Option(min=1, help="With no file: its units. Else 1.")] = None,
+    cpu: Annotated[str | None, typer.Option(metavar="QUANTITY", help="With no file: the CPU request.")] = None,
+    memory: Annotated[str | None, typer.Option(metavar="QUANTITY", help="With no file: the memory request.")] = None,
+    tolerate_gpu_taint: Annotated[
+        bool, typer.Option("--tolerate-gpu-taint", help=f"Tolerate the {GPU} taint, as some clusters add to GPU pods.")
+    ] = False,
+    from_file: options.FromFile = None,
+    output: options.Output = options.Format.TABLE,
+    extra_resource: options.ExtraResource = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.KubeContext = None,
+    api_timeout: options.ApiTimeout = 30.0,
+    config: options.Config = None,
+) -> None:
+    """Count how many more pods of one shape fit now, and where."""
+    from gpuslice.analysis.causes import explain
+    from gpuslice.analysis.placement import Board
+    from gpuslice.analysis.wording import counted, some
+    from gpuslice.cli.objects import Objects
+    from gpuslice.sources.kubernetes.dump import Dump
+    from gpuslice.sources.kubernetes.manifests import MAX_MANIFEST, find_pod
+
+    if bool(filename) == any(flag is not None for flag in (resource, units, cpu, memory)):
+        raise UsageError("give either -f with a manifest, or a shape with --units, --resource, --cpu and --memory")
+    if filename:
+        pod = find_pod(Dump([filename], MAX_MANIFEST), filename)
+    else:
+        pod = _shape({resource or GPU: str(units or 1), "cpu": cpu or "0", "memory": memory or "0"})
+    pod = _as_new(pod, tolerate_gpu_taint=tolerate_gpu_taint)
+    cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster()
+    board = Board(cluster, options.gpu_resources([*(extra_resource or ()), *filter(None, [resource])]))
+    places = sorted(board.fit(board.need(pod)).items(), key=lambda place: (-place[1], place[0]))
+    total = sum(pods for _, pods in places)
+
+    notes = [] if total else [f"{blocker.cause}: {blocker.detail}" for blocker in explain(board, [pod])]
+    if not board.need(pod).asks:
+        notes.append("This pod asks for no GPU.")
+    if pod.spec.unmodelled:
+        notes.append(f"It uses {some(pod.spec.unmodelled, 9)}, which gpuslice does not model, so fewer may fit.")
+    if output is options.Format.JSON:
+        print_json({"pods": total, "nodes": [{"node": node, "pods": pods} for node, pods in places], "notes": notes})
+        return
+    say(f"{counted(total, 'more pod')} would fit.")
+    if places:
+        print_table(("NODE", "PODS"), places)
+    for note in notes:
+        say(note)
+
+
+def _shape(requests: dict[str, str]) -> Pod:
+    try:
+        amounts = FrozenMap({name: parse_amount(name, text) for name, text in requests.items()})
+    except ValueError as error:
+        raise UsageError(f"bad --cpu or --memory: {error}") from None
+    return Pod("default", "", PodSpec((Container(amounts),)))
+
+
+def _as_new(pod: Pod, *, tolerate_gpu_taint: bool) -> Pod:
+    """A saved pod names its node, and may have gates. Neither says where more like it fit."""
+    constraints: Constraints = pod.spec.constraints
+    if tolerate_gpu_taint:
+        constraints = replace(constraints, tolerations=(*constraints.tolerations, Toleration(GPU, "Exists")))
+    unmodelled = (*pod.spec.unmodelled, *["spec.nodeName"] * bool(pod.node))
+    return replace(pod, node="", spec=replace(pod.spec, constraints=constraints, gates=(), unmodelled=unmodelled))

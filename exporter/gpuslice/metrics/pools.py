@@ -1,0 +1,35 @@
+"""Pools."""
+
+from gpuslice.analysis.cluster import ClusterReport
+from gpuslice.analysis.pools import node_state
+from gpuslice.metrics.declare import Metric, Samples
+
+_POOL = ("pool", "resource")
+
+ADVERTISED = Metric("pool_advertised_units", _POOL, "Units in the capacity of the pool's nodes.")
+HELD = Metric("pool_held_units", _POOL, "Units that pods hold.")
+FREE = Metric("pool_free_units", _POOL, "Free units on nodes that are Ready and not cordoned.")
+UNAVAILABLE = Metric(
+    "pool_unavailable_units", _POOL, "Units that nobody holds and that are unhealthy, cordoned or not Ready."
+)
+FRAGMENTATION = Metric("pool_fragmentation_ratio", _POOL, "The share of free units that the pool's demand cannot use.")
+FIT = Metric("pool_fit_pods", (*_POOL, "units"), "More pods of this many units that fit, by units alone.")
+STRANDED = Metric("pool_stranded_units", (*_POOL, "units"), "Free units that pods of this many units cannot use.")
+NODE = Metric("pool_node_info", ("pool", "node", "state"), "A GPU node. Its state is available, cordoned or not_ready.")
+NODE_FREE = Metric("pool_node_free_units", (*_POOL, "node"), "An available node's free units, if it has any.")
+
+
+def collect_pools(out: Samples, report: ClusterReport) -> None:
+    for pool in report.pools:
+        key = pool.name, pool.resource
+        out.add(ADVERTISED, pool.advertised, *key)
+        out.add(HELD, pool.held, *key)
+        out.add(FREE, pool.free, *key)
+        out.add(UNAVAILABLE, pool.unavailable, *key)
+        out.add(FRAGMENTATION, pool.fragmentation(), *key)
+        for size, pods in pool.fits().items():
+            out.add(FIT, pods, *key, str(size))
+            out.add(STRANDED, pool.free - size * pods, *key, str(size))
+        for node, free in pool.free_by_node.items():
+            out.add(NODE, 1, pool.name, node, node_state(report.nodes[node]))
+            out.add(NODE_FREE, free or None, *key, node)

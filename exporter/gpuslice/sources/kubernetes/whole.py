@@ -1,0 +1,20 @@
+"""The cluster exporter's view of the API server: every node, and every unfinished pod."""
+
+from gpuslice.model.cluster import Cluster
+from gpuslice.sources.health import Health
+from gpuslice.sources.kubernetes import wire
+from gpuslice.sources.kubernetes.collection import UNFINISHED, Collection
+from gpuslice.sources.kubernetes.connection import Connection
+from gpuslice.sources.kubernetes.mirror import Mirror
+from gpuslice.sources.kubernetes.nodes import to_node
+from gpuslice.sources.kubernetes.pods import to_pod
+
+
+class ClusterObjects:
+    def __init__(self, connection: Connection, health: Health, silence: float) -> None:
+        self.mirror = Mirror(connection, health, silence)
+        self._nodes = self.mirror.watch(Collection("/api/v1/nodes", wire.Node, to_node))
+        self._pods = self.mirror.watch(Collection("/api/v1/pods", wire.Pod, to_pod, UNFINISHED))
+
+    def read(self) -> Cluster:
+        return Cluster(self._nodes.values(), self._pods.values())

@@ -1,0 +1,148 @@
+"""For each cause the real scheduler refuses the pod, and places it once that cause alone is mended."""
+
+import pytest
+
+from tests.support.exporters import report, run
+from tests.support.objects import GPU, node, pod
+
+BIG, SMALL = "nvidia.com/mig-3g.40gb", "nvidia.com/mig-1g.10gb"
+HOG, APART = (
+    pod("hog", 2, "a", metadata={"labels": {"app": "hog"}}),
+    {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "hog"}}},
+)
+NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+
+
+def sized(**amounts):
+    return lambda cluster: cluster.patch(
+        node("a"), {"status": {"capacity": amounts, "allocatable": amounts}}, "/status"
+    )
+
+
+def changed(**change):
+    return lambda cluster: cluster.patch(node("a"), change)
+
+
+def evict_hog(cluster):
+    cluster.delete(HOG)
+
+
+def recover(cluster):
+    cluster.patch(node("a"), {"status": node("a")["status"]}, "/status")
+    cluster.patch(node("a"), {"spec": {"taints": None}})
+
+
+def move_hog(cluster):
+    cluster.create(pod("hog-again", 2, "b"))
+    cluster.delete(HOG)
+
+
+def ungate(cluster):
+    cluster.patch(pod("waiting"), {"spec": {"schedulingGates": None}})
+
+
+# The cause, the cluster, the pod, the mend, and words of the sentence.
+CASES = [
+    ("gated", [node("a")], pod("waiting", schedulingGates=[{"name": "quota"}]), ungate, "gate quota"),
+    (
+        "other",
+        [node("a"), HOG],
+        pod("waiting", affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [APART]}}),
+        evict_hog,
+        "a has room for it, so the cause lies outside GPUs and size. It uses pod anti-affinity",
+    ),
+    (
+        "mig_layout",
+        [node("a", resources={SMALL: 4})],
+        pod("waiting", resource=BIG),
+        sized(**{SMALL: "0", BIG: "1"}),
+        "a has 4 × 1g.10gb free",
+    ),
+    (
+        "no_such_resource",
+        [node("a", resources={SMALL: 3})],
+        pod("waiting", resource=BIG),
+        sized(**{BIG: "1"}),
+        f"nearest names are {SMALL}",
+    ),
+    (
+        "selector",
+        [node("a", labels={"model": "A100-80GB"})],
+        pod("waiting", nodeSelector={"model": "A100"}),
+        changed(metadata={"labels": {"model": "A100"}}),
+        "It wants model=A100, and they have A100-80GB",
+    ),
+    (
+        "taint",
+        [node("a", taints=[{"key": "team", "value": "x", "effect": "NoSchedule"}])],
+        pod("waiting"),
+        changed(spec={"taints": None}),
+        "team=x:NoSchedule",
+    ),
+    (
+        "too_large",
+        [node("a", 4), node("b", 2)],
+        pod("waiting", 5),
+        sized(**{GPU: "8"}),
+        f"needs 5 {GPU}, and the node has 4",
+    ),
+    ("too_large", [node("a")], pod("waiting", cpu=65), sized(cpu="96"), "needs 65 CPU, and the node has 64 CPU"),
+    (
+        "cpu_memory",
+        [node("a"), pod("hog", 0, "a", memory="250Gi")],
+        pod("waiting", memory="8Gi"),
+        evict_hog,
+        "has 6 GiB of memory free",
+    ),
+    ("cpu_memory", [node("a", allocatable={"pods": 1}), HOG], pod("waiting"), evict_hog, "0 pod slots"),
+    (
+        "fragmentation",
+        [node("a", 4), node("b", 2), HOG],
+        pod("waiting", 4),
+        move_hog,
+        "4 units are free on 2 nodes, at most 2 on one",
+    ),
+    (
+        "unavailable",
+        [node("a", unschedulable=True)],
+        pod("waiting"),
+        changed(spec={"unschedulable": False}),
+        "a (cordoned)",
+    ),
+    ("unavailable", [node("a", ready=False, taints=[NOT_READY])], pod("waiting"), recover, "a (not Ready)"),
+    ("unavailable", [node("a", allocatable={GPU: 7})], pod("waiting", 8), recover, "a (1 unhealthy unit)"),
+    ("shortage", [node("a", 3), HOG], pod("waiting", 2), evict_hog, "1 unit is free"),
+]
+
+
+@pytest.mark.parametrize(("cause", "objects", "waiting", "mend", "words"), CASES, ids=[case[0] for case in CASES])
+def test_each_cause(cluster, cause, objects, waiting, mend, words):
+    cluster.create(*objects, waiting)
+    assert cluster.verdict(waiting) is None
+    [found] = report("why", env=cluster.environment)["pods"]
+    assert (found["pod"], found["cause"]) == ("waiting", cause) and words in found["detail"]
+    assert ("gates" if cause == "gated" else "nodes") in found["scheduler_message"]
+    mend(cluster)
+    assert cluster.await_binding(waiting) == "a"
+
+
+def test_a_preemption_under_way_is_noted_and_excused(cluster, start):
+    cluster.create(
+        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 100}
+    )
+    cluster.create(
+        node("a"),
+        pod("victim", 8, "a", terminationGracePeriodSeconds=600),
+        pod("waiting", 8, priorityClassName="urgent"),
+    )
+    exporter = start("cluster", env=cluster.environment)
+    exporter.until(
+        lambda scrape: list(scrape.by("pending_pod_wait_seconds", "pod", "excuse")), [("waiting", "preempting")]
+    )
+    printed = run("why", "default/waiting", env=cluster.environment).stdout
+    assert "the scheduler is clearing a for it" in printed and "The scheduler says: 0/1 nodes" in printed
+
+
+def test_a_finished_pod_is_not_taken_for_an_unknown_one(cluster):
+    cluster.create(pod("done", 1, "a", status={"phase": "Succeeded"}))
+    assert "it is Succeeded" in run("why", "default/done", env=cluster.environment, expect=1).stderr

@@ -1,0 +1,70 @@
+"""What nodes with no kubelet need for controllers to work, and the scattered cluster that several tests share."""
+
+import subprocess
+import threading
+from contextlib import contextmanager
+
+from tests.support.control_plane import path_of
+from tests.support.objects import deployment, node, pod
+from tests.support.waiting import eventually, until_equal
+
+_READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
+
+CASE_18 = {"a": (4, 2, 1), "b": (4, 2), "c": (4, 2, 1)}
+
+
+@contextmanager
+def pods_start(plane):
+    """While this lasts, every bound pod turns Running and Ready."""
+    stop = threading.Event()
+
+    def run():
+        while not stop.wait(0.1):
+            for each in plane.pods():
+                if each["spec"].get("nodeName") and each["status"]["phase"] == "Pending":
+                    plane.send("PATCH", f"{plane.url}{path_of(each)}/{each['metadata']['name']}/status", _READY)
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def scatter(plane, layout, nodes=None):
+    """Run a Deployment for each entry of `layout`, which has by node the GPUs, or the pod, of each.
+
+    The pods must be free to move later, so they are steered by making the nodes one at a time.
+    """
+    made = []
+    for name, templates in layout.items():
+        made.append(plane.create((nodes or {}).get(name) or node(name)))
+        for number, template in enumerate(templates):
+            template = pod("", template) if isinstance(template, int) else template
+            plane.create(deployment(f"{name}{number}", template))
+        until_equal(lambda n=name: sum(each["spec"].get("nodeName") == n for each in plane.pods()), len(templates))
+        plane.patch(made[-1], {"spec": {"unschedulable": True}})
+        await_scheduler(plane, made[-1])
+    for each in made:
+        plane.patch(each, {"spec": {"unschedulable": False}})
+        await_scheduler(plane, each)
+    eventually(lambda: all(each["status"]["phase"] == "Running" for each in plane.pods()))
+
+
+def await_scheduler(plane, changed):
+    """Wait until the scheduler has seen all changes to nodes so far. It learns of them in order, so one mark does."""
+    mark = f"mark-{plane.get(changed)['metadata']['resourceVersion']}"
+    plane.patch(changed, {"metadata": {"labels": {"mark": mark}}})
+    scout = plane.create(pod(mark, 0, nodeSelector={"mark": mark}, tolerations=[{"operator": "Exists"}]))
+    plane.await_binding(scout)
+    plane.delete(scout)
+
+
+def carry_out(plane, printed):
+    """Run exactly the steps that `gpuslice defrag` printed."""
+    steps = printed.partition("Steps (nothing has been changed):\n")[2].partition("\n\n")[0]
+    assert "cordon" in steps, printed
+    done = subprocess.run(["sh", "-e", "-c", steps], env=plane.environment, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
