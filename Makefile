@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test e2e lint generate lock
+.PHONY: demo test e2e lint generate previews lock
 
 demo: .venv-demo/installed ## Serve a simulated fleet at http://127.0.0.1:19477/
 	.venv-demo/bin/gpuslice demo
@@ -21,6 +21,10 @@ lint: .venv/installed
 
 generate: .venv/tools ## Rewrite every generated file
 	$(BIN)/python -m tools.generate
+
+previews: .venv/tools ## Draw the dashboards, on simulated data, into docs/images/. Needs Node.js and Chromium.
+	cd tools/preview && { test -d node_modules || npm ci; } && npm run -s build
+	$(BIN)/python -m tools.preview.draw
 
 lock: .venv/installed
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \

@@ -1,7 +1,14 @@
 """Every generated file. `make generate` writes them, and a test fails when one has drifted."""
 
+import json
 from pathlib import Path
 
+import yaml
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+
+from alerts.source.promtool import promtool_tests
+from alerts.source.rules import rule_file
+from dashboards.source import fleet, fragmentation, node, teams
 from gpuslice.demo.fleet import Fleet
 from gpuslice.server.demo import DemoExporter
 from tools import reference
@@ -10,13 +17,40 @@ ROOT = Path(__file__).parents[1]
 _GOLDEN_TIME = 1_800_000_000
 
 
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data):
+        return True
+
+    def represent_str(self, data):
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def _yaml(value, source, **options):
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True, **options)
+    return f"# Written by `make generate` from {source}. Do not edit.\n{text}"
+
+
+def _dashboards():
+    for module in (fleet, fragmentation, node, teams):
+        built = json.loads(JSONEncoder().encode(module.build()))
+        yield f"{built['uid']}.json", json.dumps(built, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
+
+
 def generated():
     """The text of each, by its path."""
     golden = DemoExporter(Fleet(1, _GOLDEN_TIME)).render_at(_GOLDEN_TIME).metrics.decode()
+    tests = promtool_tests("../gpuslice.rules.yaml")
     return {
         "docs/metrics.md": reference.metrics_page(),
+        "docs/alerts.md": reference.alerts_page(),
         "docs/commands.md": reference.commands_page(),
         "tests/fixtures/demo.prom": golden,
+        "alerts/gpuslice.rules.yaml": _yaml(rule_file(), "alerts/source"),
+        "alerts/tests/gpuslice.test.yaml": _yaml(tests, "alerts/source/cases.py", default_flow_style=None),
+        **{f"dashboards/{name}": text for name, text in _dashboards()},
     }
 
 

@@ -7,6 +7,7 @@ from enum import Enum
 from typer.main import get_command
 
 import gpuslice.metrics
+from alerts.source.rules import ALERTS
 from gpuslice.cli.main import app
 from gpuslice.metrics.declare import PREFIX, Metric
 
@@ -67,6 +68,15 @@ def metrics_page():
         rows = [(f"`{metric.name}`", metric.kind, ", ".join(metric.labels), metric.help) for metric in metrics]
         page += f"\n## {title}\n\n{_table(('metric', 'type', 'labels', 'meaning'), rows)}"
     return page
+
+
+def alerts_page():
+    rows = [
+        (f"[{a.name}](runbooks/{a.name}.md)", a.severity, a.duration, f"{a.threshold:g}", a.threshold_of)
+        for a in ALERTS.values()
+    ]
+    intro = "Each links to its runbook. The chart's `prometheusRule.alerts` changes a threshold or duration."
+    return f"{_NOTICE}\n# Alerts\n\n{intro}\n\n{_table(('alert', 'severity', 'for', 'threshold', 'of'), rows)}"
 
 
 def _flag_row(option):

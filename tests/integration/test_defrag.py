@@ -5,6 +5,7 @@ import random
 import pytest
 
 from tests.support.exporters import report, run
+from tests.support.monitoring import assert_scrape_alerts
 from tests.support.objects import GPU, node, pod
 from tests.support.waiting import eventually, until_equal
 from tests.support.workloads import CASE_18, carry_out, pods_start, scatter
@@ -31,7 +32,7 @@ def mend(cluster, waiting, *flags):
     return plan
 
 
-def test_case_18(cluster, start):
+def test_case_18(cluster, start, tmp_path):
     scatter(cluster, CASE_18)
     cluster.create(node("spare", unschedulable=True))
     exporter = start("cluster", env=cluster.environment).ready()
@@ -51,15 +52,21 @@ def test_case_18(cluster, start):
         ("spare", "cordoned"),
     }
 
+    assert_scrape_alerts(tmp_path, scrape)
+
+    def has_waited(scrape):
+        return bool(scrape.value("pending_pod_wait_seconds"))
+
     def causes(scrape):
         return scrape.by("pending_pods", "namespace", "resource", "units", "cause")
 
     waiting = cluster.create(pod("waiting", 4))
     exporter.until(causes, {("default", GPU, "4", "fragmentation"): 1})
+    assert_scrape_alerts(tmp_path, exporter.until(has_waited, True), "GpuFragmentationBlockingPods")
     extra = cluster.create(pod("extra", 1, "b"))
     exporter.until(causes, {("default", GPU, "4", "unavailable"): 1})
     cluster.delete(node("spare"))
-    exporter.until(causes, {("default", GPU, "4", "shortage"): 1})
+    assert_scrape_alerts(tmp_path, exporter.until(causes, {("default", GPU, "4", "shortage"): 1}), "GpuPodPending")
     assert report("defrag", "default/waiting", env=cluster.environment)["node"] is None
     cluster.delete(extra)
 

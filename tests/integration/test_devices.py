@@ -12,6 +12,7 @@ import pytest
 from tests.support import driver as gpu
 from tests.support.driver import GIB, ORIN, card, cuda_device, mig, mig_card, process, uuid
 from tests.support.exporters import report, run
+from tests.support.monitoring import assert_scrape_alerts
 from tests.support.objects import node, pod
 from tests.support.processes import is_running
 from tests.support.waiting import eventually, until_equal
@@ -126,7 +127,7 @@ def test_case_7_repartitioning(driver, start_node):
     }
 
 
-def test_case_12_losing_access_to_the_driver(cluster, driver, start_node):
+def test_case_12_losing_access_to_the_driver(cluster, driver, start_node, tmp_path):
     cluster.create(node("gpu-0"))
     driver.set(card())
     exporter = start_node("--stale-after", "2s")
@@ -140,12 +141,13 @@ def test_case_12_losing_access_to_the_driver(cluster, driver, start_node):
         "device_lost"
     )
     assert len(exporter.warnings("recreate the exporter's pod")) == 1
+    assert_scrape_alerts(tmp_path, scrape, "GpusliceSourceDown")
     driver.set(card())
     exporter.until(lambda scrape: scrape.value("device_power_watts"), 61.5)
 
 
 @no_real_driver
-def test_case_12_a_node_that_never_had_a_driver_or_cluster(start):
+def test_case_12_a_node_that_never_had_a_driver_or_cluster(start, tmp_path):
     exporter = start("node", "--interval", "100ms").ready()
     scrape = exporter.until(lambda scrape: scrape.value("source_errors_total", source="nvml") > 5, True)
     assert scrape.by("source_down_info", "source", "reason", node=socket.gethostname()).keys() == {
@@ -153,6 +155,7 @@ def test_case_12_a_node_that_never_had_a_driver_or_cluster(start):
     }
     assert not scrape.series("source_last_success_timestamp_seconds") and len(exporter.warnings()) == 3
     assert exporter.get("/healthz").status == 200
+    assert_scrape_alerts(tmp_path, scrape)
 
 
 @pytest.mark.parametrize("fault", ["hang", "crash"])

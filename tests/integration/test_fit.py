@@ -106,7 +106,7 @@ def empty(cluster):
 @pytest.mark.parametrize("seed", range(6))
 def test_fit_equals_what_the_scheduler_then_places(cluster, tmp_path, seed):
     dice, totals = random.Random(seed), []
-    nodes = [cluster.create(random_node(dice, f"n{number}")) for number in range(7)]
+    nodes = [cluster.create(random_node(dice, f"n{number}")) for number in range(12)]
     for number in range(8):
         phase = dice.choice(["Running", "Running", "Succeeded"])
         cluster.create(
@@ -124,7 +124,7 @@ def test_fit_equals_what_the_scheduler_then_places(cluster, tmp_path, seed):
         ), shape
         totals.append(placed.total())
         empty(cluster)
-    assert len(set(totals)) >= 4
+    assert len(set(totals)) >= 4, totals
 
 
 def test_a_pod_in_mid_resize_counts_at_its_larger_size(cluster):

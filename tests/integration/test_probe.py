@@ -9,6 +9,7 @@ import pytest
 from tests.support import driver as gpu
 from tests.support.driver import GIB, ORIN, card, process, uuid
 from tests.support.kubelet import replicas
+from tests.support.monitoring import assert_scrape_alerts
 from tests.support.objects import node, pod
 from tests.support.processes import children_of, is_running
 from tests.support.waiting import eventually, until_equal
@@ -92,7 +93,7 @@ def test_the_orin_is_probed_by_default(cluster, kubelet, driver, proc, start_nod
     until_equal(lambda: exporter.children("gpuslice-probe"), [])
 
 
-def test_case_15_an_unlicensed_vgpu_with_one_tenant(kubelet, driver, proc, start_node):
+def test_case_15_an_unlicensed_vgpu_with_one_tenant(kubelet, driver, proc, start_node, tmp_path):
     proc.add(11)
     kubelet.set([uuid(0), uuid(1)], {"a": [uuid(0)]})
     driver.set(card(0, virtualization=2, licensed=0, busy=100, processes=TWO[:1]), card(1, virtualization=1))
@@ -100,6 +101,7 @@ def test_case_15_an_unlicensed_vgpu_with_one_tenant(kubelet, driver, proc, start
     assert scrape.by("device_vgpu_licensed", "uuid") == {uuid(0): 0}
     assert scrape.by("device_info", "uuid", "kind").keys() == {(uuid(0), "vgpu"), (uuid(1), "gpu")}
     assert state(scrape) == ["not_shared"] * 2 and not scrape.series("probe_slowdown_ratio")
+    assert_scrape_alerts(tmp_path, scrape, "GpuVgpuUnlicensed")
 
 
 FORBIDDEN = {

@@ -10,6 +10,7 @@ from tests.support import driver as gpu
 from tests.support.driver import GIB, card, mig, mig_card, process, uuid
 from tests.support.exporters import run
 from tests.support.kubelet import replicas
+from tests.support.monitoring import assert_scrape_alerts
 from tests.support.objects import GPU, container, node, pod
 from tests.support.processes import status_of
 
@@ -116,7 +117,7 @@ def test_case_5_gke_ids(cluster, kubelet, driver, place, start_node):
 
 
 @pytest.mark.parametrize("strategy", ["mixed", "single"])
-def test_case_6_mig(cluster, kubelet, driver, place, start_node, strategy):
+def test_case_6_mig(cluster, kubelet, driver, place, start_node, tmp_path, strategy):
     big, small = ("nvidia.com/mig-3g.40gb", "nvidia.com/mig-1g.10gb") if strategy == "mixed" else (GPU, GPU)
     ids = {big: replicas(uuid(1, "MIG"), 2)}
     ids[small] = ids.get(small, []) + replicas(uuid(2, "MIG"), 2) + replicas(uuid(3, "MIG"), 2)
@@ -139,6 +140,7 @@ def test_case_6_mig(cluster, kubelet, driver, place, start_node, strategy):
     ) == (42, 2)
     assert scrape.by("device_mig_creatable_instances", "profile") == {"1g.10gb": 2, "2g.20gb": 1, "3g.40gb": 0}
     assert not scrape.series("device_utilization_ratio") and not scrape.series("pod_device_utilization_ratio")
+    assert_scrape_alerts(tmp_path, scrape)
     driver.set(
         mig_card(0, *instances, profiles=room, fail={"nvmlDeviceGetGpuInstanceRemainingCapacity": gpu.NO_PERMISSION})
     )
@@ -223,7 +225,7 @@ def test_mps_clients_and_their_server(cluster, kubelet, driver, proc, place, sta
     assert scrape.value("device_host_memory_used_bytes") == 0 and not scrape.series("pod_device_utilization_ratio")
 
 
-def test_case_10_admission_rejections(cluster, place, start_node):
+def test_case_10_admission_rejections(cluster, place, start_node, tmp_path):
     from gpuslice.analysis.node import analyse_node
     from gpuslice.model.nodes import Node
     from gpuslice.model.resources import GpuResources
@@ -242,6 +244,7 @@ def test_case_10_admission_rejections(cluster, place, start_node):
         lambda scrape: (scrape.value("node_admission_rejections"), scrape.value("node_free_units")), (5, 1)
     )
     assert not scrape.series("pod_held_units")
+    assert_scrape_alerts(tmp_path, scrape, "GpuNodeRejectingPods")
 
     now = datetime.datetime.now().timestamp()
     objects = NodeObjects(Node("n", {GPU: 1}), rejections=(now,) * 5)

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from tests.support.exporters import report, run
+from tests.support.monitoring import assert_scrape_alerts
 from tests.support.objects import GPU, container, node, owned_by, pod
 
 RESOURCES = [GPU, f"{GPU}.shared", "nvidia.com/mig-1g.10gb", "nvidia.com/mig-3g.40gb.shared"]
@@ -89,12 +90,13 @@ def test_a_change_shows_with_its_watch_event_not_the_interval(cluster, start_nod
         exporter.until(lambda scrape: scrape.by("node_held_units", "node"), {"gpu-0": 0})
 
 
-def test_case_1_a_renamed_resource(cluster, start_node):
+def test_case_1_a_renamed_resource(cluster, start_node, tmp_path):
     shared = f"{GPU}.shared"
     cluster.create(node("gpu-0", resources={GPU: 0, shared: 8}), pod("a", 1, "gpu-0", resource=shared))
     scrape = start_node().scrape()
     for kind, units in {"advertised": 8, "allocatable": 8, "held": 1, "free": 7}.items():
         assert scrape.by(f"node_{kind}_units", "resource") == {shared: units}
+    assert_scrape_alerts(tmp_path, scrape)
 
 
 def test_case_2_init_containers_and_sidecars(cluster, kubelet, start_node):

@@ -9,7 +9,7 @@ from gpuslice.analysis.ids import resolve_all
 from gpuslice.analysis.inventory import merge_devices
 from gpuslice.analysis.labels import read_labels
 from gpuslice.analysis.processes import PodIndex, attribute
-from gpuslice.analysis.sharing import ResourceSharing, describe_sharing, runs_mps
+from gpuslice.analysis.sharing import ResourceSharing, card_share, describe_sharing, runs_mps
 from gpuslice.analysis.tenants import DeviceReport, DeviceUnits, uncarved_slices
 from gpuslice.analysis.units import Usage, count_usage
 from gpuslice.model.devices import Device
@@ -76,7 +76,7 @@ def _report_devices(
     unplaced = {row.pod.ref for row in usage.pods} - placed
     unplaced |= {h.pod for device in devices if device.unresolved for h in ledger.holdings.get(device.uuid, ())}
 
-    reports = []
+    reports, by_uuid = [], {device.uuid: device for device in devices}
     for device in devices:
         units = []
         for resource, by_device in sorted(ledger.ids.items()):
@@ -102,6 +102,7 @@ def _report_devices(
                 trespassers=tuple(pod for pod in strangers if snapshot.kubelet and pod not in unplaced),
                 mps=mps,
                 uncarved_slices=uncarved_slices(device, devices),
+                card_share=card_share(device, by_uuid),
             )
         )
     return tuple(reports)

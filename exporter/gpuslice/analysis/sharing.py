@@ -48,7 +48,7 @@ def describe_sharing(
 
     unit_gpus: dict[str, float | None] = {}
     for device in own:
-        share = _card_share(device, labelled, devices)
+        share = _share_or_label(device, labelled, devices)
         unit_gpus[device.uuid] = None if share is None else share / by_device[device.uuid]
     if not own:
         per_unit = _labelled_share(labelled) / replicas if replicas else None
@@ -82,14 +82,18 @@ def _replicas_from_some_ids(ids: Mapping[str, Ids], advertised: int, labelled: i
     return seen
 
 
-def _card_share(device: Device, labelled: Labelled, devices: Mapping[str, Device]) -> float | None:
-    if device.mig:
+def card_share(device: Device, devices: Mapping[str, Device]) -> float | None:
+    """How much of a physical card the device is."""
+    if device.mig and device.mig.compute_slices:
         parent = devices.get(device.mig.parent_uuid)
         slices = (parent.layout.slices if parent and parent.layout else None) or card_slices(device.product)
-        if device.mig.compute_slices:
-            return device.mig.compute_slices / slices
-    elif not device.unresolved:
-        return 1.0
+        return device.mig.compute_slices / slices
+    return None if device.mig or device.unresolved else 1.0
+
+
+def _share_or_label(device: Device, labelled: Labelled, devices: Mapping[str, Device]) -> float | None:
+    if (share := card_share(device, devices)) is not None:
+        return share
     is_mig = device.mig or device.uuid.startswith("MIG-") or "/gi" in device.uuid
     return None if is_mig and not labelled.profile else _labelled_share(labelled)
 

@@ -31,6 +31,7 @@ class DeviceReport:
     """Pods that use the device and do not hold it."""
     mps: bool = False
     uncarved_slices: int | None = None
+    card_share: float | None = None
 
     @property
     def replicas(self) -> int | None:

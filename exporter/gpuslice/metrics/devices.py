@@ -17,6 +17,7 @@ INFO = _gauge(
     "A device. Its kind is gpu, mig, vgpu, integrated, or unresolved if only the kubelet knows it.",
     *("index", "product", "kind", "parent_uuid", "profile", "gpu_instance", "pci_bus_id", "compute_capability"),
 )
+CARD_SHARE = _gauge("card_share_ratio", "How much of a physical card the device is, by compute slices.")
 LOST = _gauge("lost", "1 if the driver has lost the card.")
 EXCLUSIVE = _gauge("exclusive", "1 if the compute mode allows one context at most.")
 MPS = _gauge("mps", "1 if the device is shared through MPS.")
@@ -90,6 +91,7 @@ def _values(report: DeviceReport) -> list[tuple[Metric, float | None]]:
     device = report.device
     cuda, readings, memory, mig = device.cuda or CudaProperties(), device.readings, device.memory, device.mig
     return [
+        (CARD_SHARE, report.card_share),
         (EXCLUSIVE, device.exclusive),
         (MPS, report.mps if report.mps or device.processes is not None else None),
         (LICENSED, device.licensed),

@@ -4,14 +4,16 @@ from collections.abc import Iterable
 
 from gpuslice import __version__
 from gpuslice.metrics.declare import Metric, Samples
+from gpuslice.model.errors import Reason
 from gpuslice.model.health import SourceStatus
 
 _SOURCE = ("node", "source")
 
 BUILD_INFO = Metric("build_info", ("version", "simulated"), "The version, and whether the data is simulated.")
+EXPORTER = Metric("exporter_info", ("exporter", "node"), "Which exporter this is: node or cluster.")
 UP = Metric("source_up", _SOURCE, "1 if the source answers. One that is switched off has no series.")
 LAST_SUCCESS = Metric("source_last_success_timestamp_seconds", _SOURCE, "When the source was last known current.")
-DOWN = Metric("source_down_info", (*_SOURCE, "reason"), "Why the source is down. Absent while it is up.")
+DOWN = Metric("source_down_info", (*_SOURCE, "exporter", "reason"), f"Why the source is down: {', '.join(Reason)}.")
 ERRORS = Metric("source_errors_total", _SOURCE, "Failed reads, failed calls and unreadable objects.", "counter")
 
 
@@ -20,6 +22,8 @@ def collect_build(out: Samples, *, simulated: bool) -> None:
 
 
 def collect_sources(out: Samples, sources: Iterable[SourceStatus], node: str = "") -> None:
+    exporter = "node" if node else "cluster"
+    out.add(EXPORTER, 1, exporter, node)
     for source in sources:
         if not source.up and source.reason is None:
             continue  # It has not been tried yet.
@@ -27,4 +31,4 @@ def collect_sources(out: Samples, sources: Iterable[SourceStatus], node: str = "
         out.add(LAST_SUCCESS, source.last_success, node, source.name)
         out.add(ERRORS, source.errors, node, source.name)
         if source.reason:
-            out.add(DOWN, 1, node, source.name, source.reason)
+            out.add(DOWN, 1, node, source.name, exporter, source.reason)

@@ -8,6 +8,7 @@ from importlib.resources import files
 from gpuslice import __version__
 from gpuslice.analysis.node import NodeReport
 from gpuslice.analysis.tenants import DeviceReport
+from gpuslice.analysis.wording import counted
 from gpuslice.model.health import SourceStatus
 from gpuslice.model.quantity import format_bytes
 
@@ -88,7 +89,7 @@ def _device(node: NodeReport, report: DeviceReport) -> Html:
     if device.readings.utilization is not None:
         facts.append(f"{device.readings.utilization:.0%} busy")
     if report.uncarved_slices:
-        facts.append(f"{report.uncarved_slices} slices not carved")
+        facts.append(f"{counted(report.uncarved_slices, 'slice')} not carved")
 
     warnings = [f"used but not held by {pod}" for pod in report.trespassers]
     if probe and probe.latest and probe.latest.slowdown >= 1.05:

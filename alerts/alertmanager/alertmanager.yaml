@@ -1,0 +1,48 @@
+# An example for gpuslice's alerts: critical ones page, warnings go to chat, and info stays in Alertmanager.
+# Replace the two addresses, or merge the route and the inhibitions into your own configuration.
+route:
+  receiver: chat
+  # Many pods can wait for one cause. Grouping by neither pod nor namespace makes that one notification.
+  group_by: [cluster, alertname]
+  group_wait: 30s
+  group_interval: 5m
+  repeat_interval: 12h
+  routes:
+    - matchers: [severity="critical"]
+      receiver: pager
+      repeat_interval: 4h
+    - matchers: [severity="info"]
+      receiver: nobody
+
+receivers:
+  - name: pager
+    webhook_configs:
+      - url: http://127.0.0.1:5001/pager
+  - name: chat
+    webhook_configs:
+      - url: http://127.0.0.1:5001/chat
+  - name: nobody
+
+inhibit_rules:
+  # A lost card under a pod explains the rest of that node's troubles.
+  - source_matchers: [alertname="GpuCardLostUnderPod"]
+    target_matchers: [alertname=~"GpuCardLost|GpuNodeRejectingPods|GpuUnitsNotAllocatable|GpusliceProbeFailing"]
+    equal: [cluster, node]
+  - source_matchers: [alertname=~"GpuCardLost|GpuNodeRejectingPods"]
+    target_matchers: [alertname=~"GpuUnitsNotAllocatable|GpusliceProbeFailing"]
+    equal: [cluster, node]
+  # A pod that is blocked says all that stranded units would.
+  - source_matchers: [alertname=~"Gpu(Fragmentation|MigLayout|CpuMemory)BlockingPods"]
+    target_matchers: [alertname="GpuUnitsStranded"]
+    equal: [cluster, resource]
+  # An unlicensed guest is slow by itself, and a pod that holds nothing is the one to stop.
+  - source_matchers: [alertname=~"GpuVgpuUnlicensed|GpuUsedWithoutHolding"]
+    target_matchers: [alertname=~"GpuTimeSlicingContention|GpuReplicasWithoutMemory"]
+    equal: [cluster, node, uuid]
+  # Without NVML the probe cannot check its guards.
+  - source_matchers: [alertname="GpusliceSourceDown", source="nvml"]
+    target_matchers: [alertname="GpusliceProbeFailing"]
+    equal: [cluster, node]
+  - source_matchers: [alertname="GpusliceSourceDown", source="nvml"]
+    target_matchers: [alertname="GpusliceSourceDown", source="cuda"]
+    equal: [cluster, node]

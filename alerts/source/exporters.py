@@ -1,0 +1,58 @@
+from alerts.source.alert import THRESHOLD, Alert, recent
+from tools.promql import own_labels, unique
+
+_ON_NODE = "on (cluster, node)"
+_NODE = {"contested": ("node",)}
+
+
+def _ever(metric):
+    """A source that is down takes its evidence with it, so the evidence of the last day counts."""
+    return unique(f"max_over_time(gpuslice_{metric}[1d]) > 0", "node", **_NODE)
+
+
+_GPU_NODE = " or ".join(map(_ever, ("node_advertised_units", "node_driver_info", "device_integrated")))
+_FAULT = 'reason!="not_served"'
+_DOWN = recent("source_down_info", "node, source, reason", 'exporter="node"', _FAULT)
+_NO_NVML_NEEDED = f'label_replace({_ever("device_integrated")}, "source", "nvml", "", "")'
+_NODE_EXPORTERS = 'gpuslice_exporter_info{exporter="node"}'
+_WORKING_NODES = own_labels('gpuslice_pool_node_info{state!="not_ready"}', ["node"])
+
+ALERTS = [
+    Alert(
+        "GpusliceSourceDown",
+        "warning",
+        f"({_DOWN} and {_ON_NODE} ({_GPU_NODE})\nunless on (cluster, node, source) {_NO_NVML_NEEDED}\n"
+        f"""or {recent("source_down_info", "source, reason", 'exporter="cluster"', _FAULT)}) > {THRESHOLD}""",
+        "10m",
+        "{{ if $labels.node }}The exporter on {{ $labels.node }}{{ else }}The cluster exporter{{ end }} "
+        '{{ if eq $labels.reason "lost_access" }}lost its access to the driver; the GPUs may be fine'
+        "{{ else }}cannot read {{ $labels.source }} ({{ $labels.reason }}){{ end }}",
+        "Its log names the fix. Meanwhile the series from {{ $labels.source }} are absent.",
+    ),
+    Alert(
+        "GpusliceNodeExporterMissing",
+        "warning",
+        f"max by (cluster, node) ({_WORKING_NODES}) > {THRESHOLD}\nunless {_ON_NODE} {_NODE_EXPORTERS}",
+        "15m",
+        "{{ $labels.node }} has GPUs, and no gpuslice exporter is scraped there",
+        "Its devices and tenants are unwatched.",
+    ),
+    Alert(
+        "GpusliceClusterExporterMissing",
+        "warning",
+        f'count by (cluster) (gpuslice_source_up{{source="kubernetes"}}) > {THRESHOLD}\n'
+        'unless on (cluster) gpuslice_exporter_info{exporter="cluster"}\nor absent(gpuslice_build_info)',
+        "15m",
+        "No gpuslice cluster exporter is scraped",
+        "No alert about pending pods or fragmentation can fire.",
+        "node exporters",
+    ),
+    Alert(
+        "GpusliceProbeFailing",
+        "warning",
+        f"""{recent("probe_state", "node, uuid", 'state="failed"')} > {THRESHOLD}""",
+        "30m",
+        "The probe fails on {{ $labels.uuid }} on {{ $labels.node }}",
+        "Contention on this device is not measured.",
+    ),
+]

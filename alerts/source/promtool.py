@@ -1,0 +1,74 @@
+"""The cases, as promtool tests."""
+
+import re
+
+from alerts.source.cases import CASES
+from alerts.source.rules import ALERTS, RUNBOOK_BASE
+from gpuslice.model.quantity import parse_duration
+
+_SETTLE = 15
+"""Minutes in which every window has filled or emptied."""
+
+
+def as_scraped(labels):
+    """Each label set under which Prometheus stores one of ours."""
+    return [labels]
+
+
+def _values(spells):
+    """`spells` has the value of each stretch of minutes."""
+    written, count, present = [], 0, False
+    for value, minutes in spells:
+        if value is None:
+            written += ["stale" if present else "_", f"_x{minutes - 1}"]
+        elif isinstance(value, str):
+            written.append(f"{count}{value}x{minutes - 1}")
+            count += int(value) * minutes
+        else:
+            written.append(f"{value:.15g}+0x{minutes - 1}")
+        present = value is not None
+    return " ".join(written)
+
+
+def series_name(metric, labels):
+    return f"gpuslice_{metric}{{" + ",".join(f'{key}="{value}"' for key, value in labels.items()) + "}"
+
+
+def _inputs(phases, scraped):
+    return [
+        {"series": series_name(key[0], labels), "values": _values([(state.get(key), n) for state, n in phases])}
+        for key in {key: None for state, _ in phases for key in state}
+        for labels in scraped(dict(key[1]))
+    ]
+
+
+def _tests(case, scraped, added_labels, near_misses):
+    alert = ALERTS[case.alert]
+    wait = int(parse_duration(alert.duration) / 60)
+    long = wait + _SETTLE
+    annotations = {
+        "summary": case.summary,
+        "description": re.sub(r"{{ \$labels\.(\w+) }}", lambda match: case.labels[match[1]], alert.description),
+        "runbook_url": f"{RUNBOOK_BASE}/{alert.name}.md",
+    }
+    firing = [
+        {"exp_labels": {**case.labels, **added_labels, "severity": alert.severity}, "exp_annotations": annotations}
+    ]
+
+    def test(name, phases, expected):
+        checks = [
+            {"alertname": alert.name, "eval_time": f"{at}m", "exp_alerts": found} for at, found in expected.items()
+        ]
+        return {"name": f"{alert.name} {name}", "input_series": _inputs(phases, scraped), "alert_rule_test": checks}
+
+    mended = [(case.firing, long), (case.firing | case.near_misses[0], _SETTLE)]
+    yield test("waits, fires and resolves", mended, {wait - 1: [], long - 1: firing, long + _SETTLE - 1: []})
+    for number, miss in enumerate(case.near_misses if near_misses else (), 1):
+        yield test(f"is silent on near miss {number}", [(case.firing | miss, long)], {long - 1: []})
+
+
+def promtool_tests(rule_path, scraped=as_scraped, added_labels=None, *, near_misses=True):
+    tests = [
+        {"interval": "1m", **test} for case in CASES for test in _tests(case, scraped, added_labels or {}, near_misses)
+    ]
+    return {"rule_files": [str(rule_path)], "evaluation_interval": "1m", "tests": tests}

@@ -1,0 +1,33 @@
+"""All rules, as a Prometheus rule file."""
+
+from alerts.source import exporters, fragmentation, health, sharing
+from alerts.source.alert import THRESHOLD
+
+RUNBOOK_BASE = "https://gpuslice.example/docs/runbooks"
+
+_AREAS = {"fragmentation": fragmentation, "sharing": sharing, "health": health, "exporters": exporters}
+ALERTS = {alert.name: alert for area in _AREAS.values() for alert in area.ALERTS}
+
+
+def _rule(alert, runbook_base, threshold):
+    return {
+        "alert": alert.name,
+        "expr": alert.expr.replace(THRESHOLD, threshold or f"{alert.threshold:g}"),
+        "for": alert.duration,
+        "labels": {"severity": alert.severity},
+        "annotations": {
+            "summary": alert.summary,
+            "description": alert.description,
+            "runbook_url": f"{runbook_base.rstrip('/')}/{alert.name}.md",
+        },
+    }
+
+
+def rule_file(runbook_base=RUNBOOK_BASE, threshold=None):
+    """The chart passes a placeholder as `threshold`, and fills it in for each alert."""
+    groups = []
+    for name, area in _AREAS.items():
+        records = [{"record": record, "expr": expr} for record, expr in getattr(area, "RECORDS", {}).items()]
+        alerts = [_rule(alert, runbook_base, threshold) for alert in area.ALERTS]
+        groups.append({"name": f"gpuslice.{name}", "rules": records + alerts})
+    return {"groups": groups}

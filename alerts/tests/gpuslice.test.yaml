@@ -1,0 +1,1258 @@
+# Written by `make generate` from alerts/source/cases.py. Do not edit.
+rule_files: [../gpuslice.rules.yaml]
+evaluation_interval: 1m
+tests:
+- interval: 1m
+  name: GpuFragmentationBlockingPods waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: fragmentation, severity: critical}
+      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: enough are free, but not on one node', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuFragmentationBlockingPods.md'}
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuFragmentationBlockingPods is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuFragmentationBlockingPods is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuFragmentationBlockingPods is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuFragmentationBlockingPods is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuFragmentationBlockingPods is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuFragmentationBlockingPods is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuMigLayoutBlockingPods waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: mig_layout, severity: warning}
+      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: the free MIG devices have other profiles', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuMigLayoutBlockingPods.md'}
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuMigLayoutBlockingPods is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuMigLayoutBlockingPods is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuMigLayoutBlockingPods is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuMigLayoutBlockingPods is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuMigLayoutBlockingPods is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuMigLayoutBlockingPods is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCpuMemoryBlockingPods waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: cpu_memory, severity: warning}
+      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: nodes with free GPUs lack CPU or memory', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCpuMemoryBlockingPods.md'}
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCpuMemoryBlockingPods is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCpuMemoryBlockingPods is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCpuMemoryBlockingPods is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCpuMemoryBlockingPods is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCpuMemoryBlockingPods is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCpuMemoryBlockingPods is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: no_such_resource, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (no_such_resource), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: selector, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (selector), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: taint, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (taint), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: too_large, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (too_large), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: unavailable, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (unavailable), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: shortage, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (shortage), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUnitsStranded waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pool_fragmentation_ratio{pool="a100",resource="nvidia.com/gpu"}', values: 0.75+0x374 0.5+0x14}
+  - {series: 'gpuslice_pool_free_units{pool="a100",resource="nvidia.com/gpu"}', values: 8+0x374 8+0x14}
+  alert_rule_test:
+  - alertname: GpuUnitsStranded
+    eval_time: 359m
+    exp_alerts: []
+  - alertname: GpuUnitsStranded
+    eval_time: 374m
+    exp_alerts:
+    - exp_labels: {pool: a100, resource: nvidia.com/gpu, severity: info}
+      exp_annotations: {summary: 75% of the free nvidia.com/gpu in pool a100 is of no use to its pods, description: 'The free units are scattered, or lack CPU or memory beside them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsStranded.md'}
+  - alertname: GpuUnitsStranded
+    eval_time: 389m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUnitsStranded is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pool_fragmentation_ratio{pool="a100",resource="nvidia.com/gpu"}', values: 0.5+0x374}
+  - {series: 'gpuslice_pool_free_units{pool="a100",resource="nvidia.com/gpu"}', values: 8+0x374}
+  alert_rule_test:
+  - alertname: GpuUnitsStranded
+    eval_time: 374m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUnitsStranded is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pool_fragmentation_ratio{pool="a100",resource="nvidia.com/gpu"}', values: 0.75+0x374}
+  - {series: 'gpuslice_pool_free_units{pool="a100",resource="nvidia.com/gpu"}', values: 1+0x374}
+  alert_rule_test:
+  - alertname: GpuUnitsStranded
+    eval_time: 374m
+    exp_alerts: []
+- interval: 1m
+  name: GpuTimeSlicingContention waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+12x29 360+7x14}
+  - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+4x29 120+4x14}
+  - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29 120+4x14}
+  alert_rule_test:
+  - alertname: GpuTimeSlicingContention
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuTimeSlicingContention
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: Tenants of GPU-0 on n run 3.0× slower than they would alone, description: 'The device is busy most of the time, and its tenants wait for each other.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuTimeSlicingContention.md'}
+  - alertname: GpuTimeSlicingContention
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuTimeSlicingContention is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+7x29}
+  - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  alert_rule_test:
+  - alertname: GpuTimeSlicingContention
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuTimeSlicingContention is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+4x29}
+  - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+1x29}
+  - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  alert_rule_test:
+  - alertname: GpuTimeSlicingContention
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuTimeSlicingContention is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+0x29}
+  - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+0x29}
+  - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  alert_rule_test:
+  - alertname: GpuTimeSlicingContention
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuReplicasWithoutMemory waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_device_unbacked_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 3+0x29 0+0x14}
+  - {series: 'gpuslice_pod_device_memory_used_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 23000000000+0x29 23000000000+0x14}
+  - {series: 'gpuslice_pod_device_memory_used_bytes{node="n",namespace="ml",pod="small",uuid="GPU-0"}', values: 100000000+0x29 100000000+0x14}
+  alert_rule_test:
+  - alertname: GpuReplicasWithoutMemory
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuReplicasWithoutMemory
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left; ml/p uses the most, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md'}
+  - alertname: GpuReplicasWithoutMemory
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuReplicasWithoutMemory is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_device_unbacked_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 0+0x29}
+  - {series: 'gpuslice_pod_device_memory_used_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 23000000000+0x29}
+  - {series: 'gpuslice_pod_device_memory_used_bytes{node="n",namespace="ml",pod="small",uuid="GPU-0"}', values: 100000000+0x29}
+  alert_rule_test:
+  - alertname: GpuReplicasWithoutMemory
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuReplicasWithoutMemory waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_device_unbacked_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 3+0x29 0+0x14}
+  alert_rule_test:
+  - alertname: GpuReplicasWithoutMemory
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuReplicasWithoutMemory
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md'}
+  - alertname: GpuReplicasWithoutMemory
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuReplicasWithoutMemory is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_device_unbacked_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 0+0x29}
+  alert_rule_test:
+  - alertname: GpuReplicasWithoutMemory
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodUnitsOnOneCard waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_device_stacked_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 2+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodUnitsOnOneCard
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodUnitsOnOneCard
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: ml/p holds 2 units that are all GPU-0 on n, description: More replicas of one device give a pod no more compute or memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodUnitsOnOneCard.md'}
+  - alertname: GpuPodUnitsOnOneCard
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodUnitsOnOneCard is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_device_stacked_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodUnitsOnOneCard
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuHeldButIdle waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_held_units{node="n",namespace="ml",pod="p",resource="nvidia.com/gpu"}', values: 2+0x254 2+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu",container="c"}', values: 1+0x254 1+0x14}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0+0x254 0.02+0x14}
+  - {series: 'gpuslice_device_utilization_ratio{node="n",uuid="GPU-0"}', values: 1+0x254 1+0x14}
+  alert_rule_test:
+  - alertname: GpuHeldButIdle
+    eval_time: 239m
+    exp_alerts: []
+  - alertname: GpuHeldButIdle
+    eval_time: 254m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, resource: nvidia.com/gpu, severity: info}
+      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md'}
+  - alertname: GpuHeldButIdle
+    eval_time: 269m
+    exp_alerts: []
+- interval: 1m
+  name: GpuHeldButIdle is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_held_units{node="n",namespace="ml",pod="p",resource="nvidia.com/gpu"}', values: 2+0x254}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu",container="c"}', values: 1+0x254}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.02+0x254}
+  - {series: 'gpuslice_device_utilization_ratio{node="n",uuid="GPU-0"}', values: 1+0x254}
+  alert_rule_test:
+  - alertname: GpuHeldButIdle
+    eval_time: 254m
+    exp_alerts: []
+- interval: 1m
+  name: GpuHeldButIdle is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pod_held_units{node="n",namespace="ml",pod="p",resource="nvidia.com/gpu"}', values: 2+0x254}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu",container="c"}', values: 1+0x254}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0+0x254}
+  - {series: 'gpuslice_device_utilization_ratio{node="n",uuid="GPU-0"}', values: 1+0x254}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-1"}', values: 0.5+0x254}
+  alert_rule_test:
+  - alertname: GpuHeldButIdle
+    eval_time: 254m
+    exp_alerts: []
+- interval: 1m
+  name: GpuHeldButIdle waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_held_units{node="n",namespace="ml",pod="p",resource="nvidia.com/gpu"}', values: 2+0x254 2+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu",container="c"}', values: 1+0x254 1+0x14}
+  - {series: 'gpuslice_device_utilization_ratio{node="n",uuid="GPU-0"}', values: 0+0x254 0.02+0x14}
+  alert_rule_test:
+  - alertname: GpuHeldButIdle
+    eval_time: 239m
+    exp_alerts: []
+  - alertname: GpuHeldButIdle
+    eval_time: 254m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, resource: nvidia.com/gpu, severity: info}
+      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md'}
+  - alertname: GpuHeldButIdle
+    eval_time: 269m
+    exp_alerts: []
+- interval: 1m
+  name: GpuHeldButIdle is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_held_units{node="n",namespace="ml",pod="p",resource="nvidia.com/gpu"}', values: 2+0x254}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu",container="c"}', values: 1+0x254}
+  - {series: 'gpuslice_device_utilization_ratio{node="n",uuid="GPU-0"}', values: 0.02+0x254}
+  alert_rule_test:
+  - alertname: GpuHeldButIdle
+    eval_time: 254m
+    exp_alerts: []
+- interval: 1m
+  name: GpuHeldButIdle is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pod_held_units{node="n",namespace="ml",pod="p",resource="nvidia.com/gpu"}', values: 2+0x254}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu",container="c"}', values: 1+0x254}
+  - {series: 'gpuslice_device_utilization_ratio{node="n",uuid="GPU-0"}', values: _ _x254}
+  alert_rule_test:
+  - alertname: GpuHeldButIdle
+    eval_time: 254m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUsedWithoutHolding waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_device_unheld_use{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x24 stale _x14}
+  - {series: 'gpuslice_pod_device_memory_used_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 5368709120+0x24 5368709120+0x14}
+  alert_rule_test:
+  - alertname: GpuUsedWithoutHolding
+    eval_time: 9m
+    exp_alerts: []
+  - alertname: GpuUsedWithoutHolding
+    eval_time: 24m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: ml/p uses 5GiB of GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md'}
+  - alertname: GpuUsedWithoutHolding
+    eval_time: 39m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUsedWithoutHolding is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_device_unheld_use{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: _ _x24}
+  - {series: 'gpuslice_pod_device_memory_used_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 5368709120+0x24}
+  alert_rule_test:
+  - alertname: GpuUsedWithoutHolding
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUsedWithoutHolding waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_device_unheld_use{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x24 stale _x14}
+  alert_rule_test:
+  - alertname: GpuUsedWithoutHolding
+    eval_time: 9m
+    exp_alerts: []
+  - alertname: GpuUsedWithoutHolding
+    eval_time: 24m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: ml/p uses GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md'}
+  - alertname: GpuUsedWithoutHolding
+    eval_time: 39m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUsedWithoutHolding is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_device_unheld_use{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: _ _x24}
+  alert_rule_test:
+  - alertname: GpuUsedWithoutHolding
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUnitsNotAllocatable waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x29 8+0x14}
+  - {series: 'gpuslice_node_allocatable_units{node="n",resource="nvidia.com/gpu"}', values: 6+0x29 8+0x14}
+  alert_rule_test:
+  - alertname: GpuUnitsNotAllocatable
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuUnitsNotAllocatable
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, resource: nvidia.com/gpu, severity: warning}
+      exp_annotations: {summary: n advertises 2 × nvidia.com/gpu that cannot be allocated, description: 'The device plugin has marked them unhealthy, or has stopped.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsNotAllocatable.md'}
+  - alertname: GpuUnitsNotAllocatable
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUnitsNotAllocatable is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x29}
+  - {series: 'gpuslice_node_allocatable_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x29}
+  alert_rule_test:
+  - alertname: GpuUnitsNotAllocatable
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuUnitsNotAllocatable is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 0+0x29}
+  - {series: 'gpuslice_node_allocatable_units{node="n",resource="nvidia.com/gpu"}', values: 0+0x29}
+  alert_rule_test:
+  - alertname: GpuUnitsNotAllocatable
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCardLost waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_device_lost{node="n",uuid="GPU-0"}', values: 1+0x19 0+0x14}
+  alert_rule_test:
+  - alertname: GpuCardLost
+    eval_time: 4m
+    exp_alerts: []
+  - alertname: GpuCardLost
+    eval_time: 19m
+    exp_alerts:
+    - exp_labels: {node: n, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: The driver has lost GPU-0 on n, description: The card needs a reset or a reboot., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLost.md'}
+  - alertname: GpuCardLost
+    eval_time: 34m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCardLost is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_device_lost{node="n",uuid="GPU-0"}', values: 0+0x19}
+  alert_rule_test:
+  - alertname: GpuCardLost
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCardLostUnderPod waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_device_lost{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x17 stale _x14}
+  alert_rule_test:
+  - alertname: GpuCardLostUnderPod
+    eval_time: 2m
+    exp_alerts: []
+  - alertname: GpuCardLostUnderPod
+    eval_time: 17m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: critical}
+      exp_annotations: {summary: 'ml/p holds GPU-0 on n, which the driver has lost', description: 'The pod can do no GPU work, and Kubernetes will not move it.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLostUnderPod.md'}
+  - alertname: GpuCardLostUnderPod
+    eval_time: 32m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCardLostUnderPod is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_device_lost{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: _ _x17}
+  alert_rule_test:
+  - alertname: GpuCardLostUnderPod
+    eval_time: 17m
+    exp_alerts: []
+- interval: 1m
+  name: GpuNodeRejectingPods waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_node_admission_rejections{node="n"}', values: 5+0x19 2+0x14}
+  alert_rule_test:
+  - alertname: GpuNodeRejectingPods
+    eval_time: 4m
+    exp_alerts: []
+  - alertname: GpuNodeRejectingPods
+    eval_time: 19m
+    exp_alerts:
+    - exp_labels: {node: n, severity: critical}
+      exp_annotations: {summary: n refused 5 GPU pods in 15 minutes, description: 'The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md'}
+  - alertname: GpuNodeRejectingPods
+    eval_time: 34m
+    exp_alerts: []
+- interval: 1m
+  name: GpuNodeRejectingPods is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_node_admission_rejections{node="n"}', values: 2+0x19}
+  alert_rule_test:
+  - alertname: GpuNodeRejectingPods
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuVgpuUnlicensed waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_device_vgpu_licensed{node="n",uuid="GPU-0"}', values: 0+0x29 1+0x14}
+  alert_rule_test:
+  - alertname: GpuVgpuUnlicensed
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuVgpuUnlicensed
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: The vGPU GPU-0 on n has no licence, description: The driver slows an unlicensed guest down., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuVgpuUnlicensed.md'}
+  - alertname: GpuVgpuUnlicensed
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuVgpuUnlicensed is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_device_vgpu_licensed{node="n",uuid="GPU-0"}', values: 1+0x29}
+  alert_rule_test:
+  - alertname: GpuVgpuUnlicensed
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceSourceDown waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_source_down_info{node="n",exporter="node",source="nvml",reason="lost_access"}', values: 1+0x24 stale _x14}
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x24 8+0x14}
+  alert_rule_test:
+  - alertname: GpusliceSourceDown
+    eval_time: 9m
+    exp_alerts: []
+  - alertname: GpusliceSourceDown
+    eval_time: 24m
+    exp_alerts:
+    - exp_labels: {node: n, source: nvml, reason: lost_access, severity: warning}
+      exp_annotations: {summary: The exporter on n lost its access to the driver; the GPUs may be fine, description: Its log names the fix. Meanwhile the series from nvml are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md'}
+  - alertname: GpusliceSourceDown
+    eval_time: 39m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceSourceDown is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_source_down_info{node="n",exporter="node",source="nvml",reason="lost_access"}', values: _ _x24}
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x24}
+  alert_rule_test:
+  - alertname: GpusliceSourceDown
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceSourceDown is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_source_down_info{node="n",exporter="node",source="nvml",reason="lost_access"}', values: 1+0x24}
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: _ _x24}
+  alert_rule_test:
+  - alertname: GpusliceSourceDown
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceSourceDown is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_source_down_info{node="n",exporter="node",source="nvml",reason="lost_access"}', values: 1+0x24}
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x24}
+  - {series: 'gpuslice_device_integrated{node="n",uuid="GPU-0"}', values: 1+0x24}
+  alert_rule_test:
+  - alertname: GpusliceSourceDown
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceSourceDown waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_source_down_info{node="n",exporter="node",source="kubelet",reason="missing"}', values: 1+0x24 stale _x14}
+  - {series: 'gpuslice_device_integrated{node="n",uuid="GPU-0"}', values: 1+0x24 1+0x14}
+  alert_rule_test:
+  - alertname: GpusliceSourceDown
+    eval_time: 9m
+    exp_alerts: []
+  - alertname: GpusliceSourceDown
+    eval_time: 24m
+    exp_alerts:
+    - exp_labels: {node: n, source: kubelet, reason: missing, severity: warning}
+      exp_annotations: {summary: The exporter on n cannot read kubelet (missing), description: Its log names the fix. Meanwhile the series from kubelet are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md'}
+  - alertname: GpusliceSourceDown
+    eval_time: 39m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceSourceDown is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_source_down_info{node="n",exporter="node",source="kubelet",reason="missing"}', values: _ _x24}
+  - {series: 'gpuslice_device_integrated{node="n",uuid="GPU-0"}', values: 1+0x24}
+  alert_rule_test:
+  - alertname: GpusliceSourceDown
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceSourceDown waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_source_down_info{exporter="cluster",source="dra",reason="forbidden"}', values: 1+0x24 stale _x14}
+  - {series: 'gpuslice_source_down_info{exporter="cluster",source="dra",reason="not_served"}', values: _ _x24 1+0x14}
+  alert_rule_test:
+  - alertname: GpusliceSourceDown
+    eval_time: 9m
+    exp_alerts: []
+  - alertname: GpusliceSourceDown
+    eval_time: 24m
+    exp_alerts:
+    - exp_labels: {source: dra, reason: forbidden, severity: warning}
+      exp_annotations: {summary: The cluster exporter cannot read dra (forbidden), description: Its log names the fix. Meanwhile the series from dra are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md'}
+  - alertname: GpusliceSourceDown
+    eval_time: 39m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceSourceDown is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_source_down_info{exporter="cluster",source="dra",reason="forbidden"}', values: _ _x24}
+  - {series: 'gpuslice_source_down_info{exporter="cluster",source="dra",reason="not_served"}', values: 1+0x24}
+  alert_rule_test:
+  - alertname: GpusliceSourceDown
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceNodeExporterMissing waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pool_node_info{node="n",pool="a100",state="available"}', values: 1+0x29 1+0x14}
+  - {series: 'gpuslice_exporter_info{node="n",exporter="node"}', values: _ _x29 1+0x14}
+  alert_rule_test:
+  - alertname: GpusliceNodeExporterMissing
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpusliceNodeExporterMissing
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, severity: warning}
+      exp_annotations: {summary: 'n has GPUs, and no gpuslice exporter is scraped there', description: Its devices and tenants are unwatched., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceNodeExporterMissing.md'}
+  - alertname: GpusliceNodeExporterMissing
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceNodeExporterMissing is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pool_node_info{node="n",pool="a100",state="available"}', values: 1+0x29}
+  - {series: 'gpuslice_exporter_info{node="n",exporter="node"}', values: 1+0x29}
+  alert_rule_test:
+  - alertname: GpusliceNodeExporterMissing
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceNodeExporterMissing is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pool_node_info{node="n",pool="a100",state="available"}', values: _ _x29}
+  - {series: 'gpuslice_pool_node_info{node="n",pool="a100",state="not_ready"}', values: 1+0x29}
+  alert_rule_test:
+  - alertname: GpusliceNodeExporterMissing
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceClusterExporterMissing waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_source_up{node="n",source="kubernetes"}', values: 1+0x29 1+0x14}
+  - {series: 'gpuslice_build_info{version="0",simulated="false"}', values: 1+0x29 1+0x14}
+  - {series: 'gpuslice_exporter_info{exporter="cluster"}', values: _ _x29 1+0x14}
+  alert_rule_test:
+  - alertname: GpusliceClusterExporterMissing
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpusliceClusterExporterMissing
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: No gpuslice cluster exporter is scraped, description: No alert about pending pods or fragmentation can fire., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceClusterExporterMissing.md'}
+  - alertname: GpusliceClusterExporterMissing
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceClusterExporterMissing is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_source_up{node="n",source="kubernetes"}', values: 1+0x29}
+  - {series: 'gpuslice_build_info{version="0",simulated="false"}', values: 1+0x29}
+  - {series: 'gpuslice_exporter_info{exporter="cluster"}', values: 1+0x29}
+  alert_rule_test:
+  - alertname: GpusliceClusterExporterMissing
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceClusterExporterMissing is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_source_up{node="n",source="kubernetes"}', values: _ _x29}
+  - {series: 'gpuslice_build_info{version="0",simulated="false"}', values: 1+0x29}
+  alert_rule_test:
+  - alertname: GpusliceClusterExporterMissing
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceProbeFailing waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_probe_state{node="n",uuid="GPU-0",state="failed"}', values: 1+0x44 stale _x14}
+  - {series: 'gpuslice_probe_state{node="n",uuid="GPU-0",state="probing"}', values: _ _x44 1+0x14}
+  alert_rule_test:
+  - alertname: GpusliceProbeFailing
+    eval_time: 29m
+    exp_alerts: []
+  - alertname: GpusliceProbeFailing
+    eval_time: 44m
+    exp_alerts:
+    - exp_labels: {node: n, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: The probe fails on GPU-0 on n, description: Contention on this device is not measured., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceProbeFailing.md'}
+  - alertname: GpusliceProbeFailing
+    eval_time: 59m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceProbeFailing is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_probe_state{node="n",uuid="GPU-0",state="failed"}', values: _ _x44}
+  - {series: 'gpuslice_probe_state{node="n",uuid="GPU-0",state="probing"}', values: 1+0x44}
+  alert_rule_test:
+  - alertname: GpusliceProbeFailing
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceProbeFailing is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_probe_state{node="n",uuid="GPU-0",state="failed"}', values: _ _x44}
+  - {series: 'gpuslice_probe_state{node="n",uuid="GPU-0",state="off"}', values: 1+0x44}
+  alert_rule_test:
+  - alertname: GpusliceProbeFailing
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceProbeFailing is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_probe_state{node="n",uuid="GPU-0",state="failed"}', values: _ _x44}
+  - {series: 'gpuslice_probe_state{node="n",uuid="GPU-0",state="mps"}', values: 1+0x44}
+  alert_rule_test:
+  - alertname: GpusliceProbeFailing
+    eval_time: 44m
+    exp_alerts: []

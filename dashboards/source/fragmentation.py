@@ -1,0 +1,150 @@
+"""Who waits and why, what still fits, and where do the free units lie?"""
+
+from dashboards.source.parts import (
+    TO_NODE,
+    TO_TEAM,
+    Label,
+    Value,
+    bars,
+    board,
+    figure,
+    graph,
+    grid,
+    or_zero,
+    read,
+    variable,
+)
+
+_POOL = 'pool=~"$pool"'
+_GROUP = "namespace, resource, units, cause"
+_CAUSE_COLOURS = {
+    "fragmentation": "red",
+    "mig_layout": "orange",
+    "cpu_memory": "yellow",
+    "shortage": "blue",
+    "gated": "#8e8e9e",
+    "selector": "purple",
+}
+
+
+def _pool(metric, *matchers, by="pool, resource"):
+    return read(f"pool_{metric}", by, _POOL, *matchers)
+
+
+def _pending(*matchers):
+    return or_zero(f"sum({read('pending_pods', _GROUP, *matchers)})", read("pool_advertised_units", "pool, resource"))
+
+
+def build():
+    free_somewhere = f"and {_pool('free_units')} > 0"
+    ratio = _pool("fragmentation_ratio")
+    panels = [
+        figure(
+            "Pending GPU pods", "In every pool. A pod that asks for two resources counts twice.", _pending(), width=5
+        ),
+        figure(
+            "Blocked by fragmentation",
+            "Enough units are free, but not on one node. Run gpuslice defrag.",
+            _pending('cause="fragmentation"'),
+            colour="red",
+            bad_from=1,
+            width=5,
+        ),
+        figure(
+            "Blocked by MIG, CPU or memory",
+            "GPUs are free, but in other profiles or with no CPU or memory beside them.",
+            _pending('cause=~"mig_layout|cpu_memory"'),
+            colour="orange",
+            bad_from=1,
+            width=6,
+        ),
+        figure(
+            "Longest wait",
+            "The age of the oldest pending GPU pod.",
+            f"max({read('pending_longest_wait_seconds', _GROUP)})",
+            unit="s",
+            decimals=1,
+            colour="orange",
+            bad_from=900,
+        ),
+        figure(
+            "Worst pool",
+            "The highest fragmentation ratio among the chosen pools.",
+            f"max({ratio})",
+            unit="percentunit",
+            decimals=0,
+            colour="orange",
+            bad_from=0.5,
+        ),
+        grid(
+            "Who waits, and why",
+            "The oldest pods of each cause, in every pool. gpuslice why gives the numbers behind each.",
+            [
+                Label("namespace", "Namespace", 120, TO_TEAM),
+                Label("pod", "Pod"),
+                Label("units", "Units", 70),
+                Label("resource", "Resource", 210),
+                Label("cause", "Cause", 140),
+            ],
+            [Value("Waiting", read("pending_pod_wait_seconds", f"{_GROUP}, pod"), "s", 1, 110)],
+            sort="-Waiting",
+            width=14,
+            height=9,
+        ),
+        graph(
+            "Pending pods by cause",
+            "In every pool.",
+            "none",
+            {"{{cause}}": f"sum by (cause) ({read('pending_pods', _GROUP)})"},
+            stacked=True,
+            colours=_CAUSE_COLOURS,
+            width=10,
+            height=9,
+            empty="Nobody waits",
+        ),
+        grid(
+            "What still fits",
+            "How many more pods of each size fit, by units alone. Each MIG profile is a resource of its own under the mixed strategy.",
+            [Label("pool", "Pool", 290), Label("resource", "Resource", 220)],
+            [
+                Value("Free", _pool("free_units")),
+                *(
+                    Value(f"Pods of {size}", _pool("fit_pods", f'units="{size}"'), colour="green")
+                    for size in (1, 2, 4, 8)
+                ),
+                Value("Unavailable", _pool("unavailable_units"), colour="red"),
+                Value("Fragmentation", ratio, "percentunit", 0, 260, "orange", gauge=True),
+            ],
+            sort="-Fragmentation",
+            height=12,
+        ),
+        grid(
+            "Where the free units lie",
+            "Available nodes with at least one free unit.",
+            [Label("node", "Node", 110, TO_NODE), Label("resource", "Resource")],
+            [Value("Free", _pool("node_free_units", by="node, resource"), width=70)],
+            sort="-Free",
+            width=8,
+            height=10,
+        ),
+        graph(
+            "Fragmentation ratio",
+            "The share of free units that a pool's own pods cannot use. Pools with nothing free are left out.",
+            "percentunit",
+            {"{{pool}} {{resource}}": f"{ratio} > 0 {free_somewhere}"},
+            most=1,
+            width=10,
+            height=10,
+            empty="Nothing is stranded",
+        ),
+        bars(
+            "MIG devices that could be made",
+            "In slices that no MIG device uses. The profiles are alternatives. Needs the chart value privileged.",
+            f"sum by (profile) ({read('device_mig_creatable_instances', 'node, uuid, profile')}) > 0",
+            "{{profile}}",
+            width=6,
+            height=10,
+            empty="None, or no MIG detail",
+        ),
+    ]
+    return board("fragmentation", "Fragmentation", __doc__, [variable("pool", "pool_advertised_units")], panels)

@@ -1,0 +1,261 @@
+"""What is each device of a node, who is on it, and how much do they slow each other?"""
+
+from dashboards.source.parts import CLUSTER, TO_TEAM, Label, Value, board, figure, graph, grid, read, variable
+from tools.promql import POD, selector, slowdown
+
+_NODE = 'node=~"$node"'
+_NO_PROBE = "Not probed: see Devices"
+
+
+def _device(metric, *more, by="", **options):
+    return read(metric, ", ".join(filter(None, ("node, uuid", by))), _NODE, *more, **options)
+
+
+def _rate(counter):
+    return (
+        f"sum by (cluster, node, uuid) (rate({selector(f'probe_{counter}_total', CLUSTER, _NODE)}[$__rate_interval]))"
+    )
+
+
+def _pod(metric):
+    return read(metric, f"{POD}, uuid", _NODE)
+
+
+_INFO = _device("device_info", by="index, gpu_instance, product, profile, kind, compute_capability")
+_SUFFIX = f'label_replace({_INFO}, "instance_of", ".$1", "gpu_instance", "(.+)")'
+_NUMBER = f'label_join({_SUFFIX}, "number", "", "index", "instance_of")'
+_NAMED = f'topk by (cluster, node, uuid) (1, label_join({_NUMBER}, "device", " #", "node", "number"))'
+
+
+def _named(expression, *labels):
+    """Adds `device`, such as gpu-0 #1, or gpu-0 #1.3 for GPU instance 3 of that card."""
+    return f"({expression}) * on (cluster, node, uuid) group_left ({', '.join(('device', *labels))}) {_NAMED}"
+
+
+def _lines(title, description, unit, metric, over=None, **options):
+    return graph(title, description, unit, {"{{device}}": _named(_device(metric, over=over))}, width=8, **options)
+
+
+def _figures(slow):
+    memory = [
+        f"sum({_device(f'device_memory_{kind}_bytes')} unless on (cluster, node, uuid) {_device('device_mig_uncarved_slices')})"
+        for kind in ("used", "total")
+    ]
+    return [
+        figure(
+            "Cards",
+            "Physical cards, whether whole or in MIG mode.",
+            f"""count({_device("device_info", 'kind!~"mig|unresolved"')})""",
+        ),
+        figure(
+            "Tenants",
+            "Pods that hold a device here.",
+            f"count(count by (cluster, {POD}) ({_pod('pod_device_held_units')})) or sum({_device('device_tenants')})",
+        ),
+        figure(
+            "Worst slowdown",
+            "How much longer the tenants of the most contended device take than they would alone.",
+            f"max({slow})",
+            unit="suffix:×",
+            decimals=1,
+            colour="red",
+            bad_from=1.8,
+            empty="not probed",
+        ),
+        figure(
+            "Longest wait",
+            "The longest that the probe waited for its turn in its last samples. A request suffers the same.",
+            f"max({_device('probe_longest_wait_seconds')})",
+            unit="s",
+            decimals=1,
+            empty="not probed",
+        ),
+        figure(
+            "Utilisation",
+            "The mean over the devices that report it.",
+            f"avg({_device('device_utilization_ratio')})",
+            unit="percentunit",
+            decimals=0,
+            colour="green",
+        ),
+        figure(
+            "Memory used",
+            "Of all devices. On an integrated GPU it is the host's memory.",
+            " / ".join(memory),
+            unit="percentunit",
+            decimals=0,
+            colour="orange",
+            bad_from=0.9,
+        ),
+    ]
+
+
+def _tables():
+    state = f"topk by (cluster, node, uuid) (1, {_device('probe_state', by='state')})"
+
+    def with_state(expression):
+        named = _named(expression, "product")
+        return f"{named} * on (cluster, node, uuid) group_left (state) {state} or on (cluster, node, uuid) {named}"
+
+    def summed(metric):
+        return f"sum by (cluster, node, uuid) ({_device(metric, by='resource')})"
+
+    held = f"sum by (cluster, {POD}, uuid) ({read('pod_device_held_units', f'{POD}, uuid, container', _NODE)})"
+    return [
+        grid(
+            "Devices",
+            "Each card and MIG device. Probe says why a device is or is not probed.",
+            [Label("device", "Device", 150), Label("product", "Product", 310), Label("state", "Probe", 140)],
+            [
+                Value("Tenants", with_state(_device("device_tenants"))),
+                Value("Held units", with_state(summed("device_held_units"))),
+                Value("Free units", with_state(summed("device_free_units"))),
+                Value("Free with no memory", with_state(summed("device_unbacked_units")), width=170, colour="red"),
+                Value(
+                    "Memory",
+                    with_state(f"{_device('device_memory_used_bytes')} / {_device('device_memory_total_bytes')}"),
+                    "percentunit",
+                    0,
+                    200,
+                    "blue",
+                    gauge=True,
+                ),
+                Value("Lost", with_state(_device("device_lost")), "bool_yes_no", colour="red"),
+            ],
+            sort="Device",
+            height=9,
+        ),
+        grid(
+            "Tenants",
+            "A pod with memory and no units uses a device that it does not hold. Memory and utilisation need hostPID.",
+            [Label("device", "Device", 150), Label("namespace", "Namespace", 110, TO_TEAM), Label("pod", "Pod")],
+            [
+                Value("Units", _named(held), width=70),
+                Value("Memory", _named(_pod("pod_device_memory_used_bytes")), "bytes", 1, 100),
+                Value(
+                    "Utilisation",
+                    _named(_pod("pod_device_utilization_ratio")),
+                    "percentunit",
+                    0,
+                    150,
+                    "green",
+                    gauge=True,
+                ),
+            ],
+            sort="Device",
+            width=13,
+            height=10,
+        ),
+    ]
+
+
+def _hardware():
+    properties = {
+        "Memory": ("memory_total_bytes", "bytes"),
+        "SMs": ("multiprocessors", "none"),
+        "Threads/SM": ("threads_per_multiprocessor", "none"),
+        "Shared/SM": ("shared_memory_per_multiprocessor_bytes", "bytes"),
+        "L2": ("l2_cache_bytes", "bytes"),
+    }
+    return [
+        grid(
+            "Properties",
+            "What each device is.",
+            [Label("device", "Device", 150), Label("kind", "Kind"), Label("compute_capability", "Capability")],
+            [
+                Value(title, _named(_device(f"device_{metric}"), "kind", "compute_capability"), unit)
+                for title, (metric, unit) in properties.items()
+            ],
+            sort="Device",
+            width=15,
+        ),
+        grid(
+            "MIG layout",
+            "The compute slices of each card in MIG mode and of its devices. Empty on a node with no MIG.",
+            [Label("device", "Device", 150), Label("profile", "Profile")],
+            [
+                Value("Slices", _named(_device("device_mig_slices"), "profile")),
+                Value("Not carved", _named(_device("device_mig_uncarved_slices"), "profile"), colour="orange"),
+            ],
+            sort="Device",
+            width=9,
+        ),
+    ]
+
+
+def build():
+    slow = slowdown("$__rate_interval", CLUSTER, _NODE)
+    # A device that is probed and never waits has a slowdown of 1.
+    slow = f"{slow} or {_device('probe_slowdown_ratio')}"
+    switches = {
+        "{{device}} (probe)": _named(
+            f"{_rate('preemptions')} / ({_rate('running_seconds')} + {_rate('waiting_seconds')} > 0)"
+        ),
+        "{{device}} (driver)": _named(_device("device_context_switch_rate_hertz") + " > 0"),
+    }
+    throttled = _named(_device("device_throttled", 'reason!="idle"', by="reason") + " > 0")
+    panels = [
+        *_figures(slow),
+        *_tables(),
+        graph(
+            "Memory by pod",
+            "Needs hostPID.",
+            "bytes",
+            {"{{pod}}": f"sum by (namespace, pod) ({_pod('pod_device_memory_used_bytes')})"},
+            stacked=True,
+            width=11,
+            height=10,
+        ),
+        graph(
+            "Slowdown",
+            "How much longer tenants take than they would alone, over the samples that waited.",
+            "suffix:×",
+            {"{{device}}": _named(slow)},
+            width=8,
+            least=1,
+            empty=_NO_PROBE,
+        ),
+        _lines(
+            "Longest wait",
+            "The longest recent wait: the jitter that a request suffers.",
+            "s",
+            "probe_longest_wait_seconds",
+            "$__rate_interval",
+            empty=_NO_PROBE,
+        ),
+        graph(
+            "Switch rate",
+            "How often the probe was preempted, and from Hopper on, the driver's count for all contexts.",
+            "hertz",
+            switches,
+            width=8,
+            empty=_NO_PROBE,
+        ),
+        _lines(
+            "Utilisation",
+            "The share of time in which any kernel ran. It reads 100% for one busy tenant or ten.",
+            "percentunit",
+            "device_utilization_ratio",
+            most=1,
+        ),
+        graph(
+            "SM clock",
+            "A low clock slows tenants without any contention.",
+            "hertz",
+            {"{{device}}": _named(f"{_device('device_sm_clock_hertz')} or {_device('probe_sm_clock_hertz')}")},
+            width=8,
+        ),
+        graph(
+            "Throttling",
+            "Each band is a device whose clocks are held down, and the reason.",
+            "none",
+            {"{{device}} {{reason}}": throttled},
+            stacked=True,
+            width=8,
+            empty="Nothing is throttled",
+        ).decimals(0),
+        *_hardware(),
+    ]
+    return board(
+        "node", "Node and device", __doc__, [variable("node", "device_info", everything=False)], panels, since="now-1h"
+    )

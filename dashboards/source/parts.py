@@ -1,0 +1,226 @@
+"""The panels, variables and queries from which the dashboards are made."""
+
+from dataclasses import dataclass
+
+from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, table, timeseries
+from grafana_foundation_sdk.models import common as kinds
+from grafana_foundation_sdk.models import dashboard as model
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+from tools.promql import selector, unique
+
+SOURCE = kinds.DataSourceRef(type_val="prometheus", uid="${datasource}")
+CLUSTER = 'cluster=~"$cluster"'
+NEUTRAL = "text"
+
+
+def read(metric, by, *matchers, over=None):
+    """A deduplicated metric of the chosen clusters. With `over`, its highest value in that window."""
+    series = selector(metric, CLUSTER, *matchers)
+    # These come from the cluster exporter, whose target may have a `node` of its own.
+    foreign = metric.startswith(("pool_", "node_", "pod_held", "pod_workload", "dra_"))
+    contested = ("namespace", "pod", "node") if foreign else ("namespace", "pod")
+    return unique(f"max_over_time({series}[{over}])" if over else series, by, contested=contested)
+
+
+def or_zero(expression, whenever):
+    """A sum of nothing is 0 only while the exporter that would have reported it is there."""
+    return f"{expression} or 0 * count({whenever})"
+
+
+def link(uid, title, **variables):
+    chosen = "".join(f"&var-{name}={value}" for name, value in variables.items())
+    return {
+        "title": title,
+        "url": f"/d/{uid}?${{datasource:queryparam}}&${{cluster:queryparam}}&${{__url_time_range}}{chosen}",
+    }
+
+
+TO_NODE = link("gpuslice-node", "Open this node", node="${__value.raw}")
+TO_POOL = link("gpuslice-fragmentation", "Open this pool", pool="${__value.raw}")
+TO_TEAM = link("gpuslice-teams", "Open this namespace", namespace="${__value.raw}")
+
+
+def _query(expr, number, legend=None):
+    query = prometheus.Dataquery().datasource(SOURCE).expr(expr).ref_id(chr(ord("A") + number))
+    return query.legend_format(legend) if legend else query
+
+
+def _panel(builder, title, description, unit, width, height, empty):
+    return (
+        builder.title(title)
+        .description(description)
+        .datasource(SOURCE)
+        .unit(unit)
+        .span(width)
+        .height(height)
+        .no_value(empty)
+    )
+
+
+def _fixed(colour):
+    return dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color(colour)
+
+
+def _last():
+    return common.ReduceDataOptions().calcs(["lastNotNull"])
+
+
+def figure(title, description, expr, *, unit="none", decimals=None, colour=NEUTRAL, bad_from=None, width=4, empty="–"):
+    """With `bad_from`, it takes its colour only from that value up."""
+    panel = _panel(stat.Panel(), title, description, unit, width, 4, empty).with_target(_query(expr, 0).instant())
+    panel.reduce_options(_last()).graph_mode(kinds.BigValueGraphMode.NONE).color_mode(kinds.BigValueColorMode.VALUE)
+    if decimals is not None:
+        panel.decimals(decimals)
+    if bad_from is None:
+        return panel.color_scheme(_fixed(colour))
+    steps = [model.Threshold(None, NEUTRAL), model.Threshold(bad_from, colour)]
+    panel.thresholds(dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(steps))
+    return panel.color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.THRESHOLDS))
+
+
+def graph(
+    title,
+    description,
+    unit,
+    queries,
+    *,
+    stacked=False,
+    colours=None,
+    width=12,
+    height=8,
+    least=0,
+    most=None,
+    empty="No data",
+):
+    """`queries` has an expression for each legend."""
+    panel = _panel(timeseries.Panel(), title, description, unit, width, height, empty).min(least)
+    for number, (legend, expr) in enumerate(queries.items()):
+        panel.with_target(_query(expr, number, legend).range())
+    panel.line_width(1 if stacked else 2).fill_opacity(65 if stacked else 0).show_points(kinds.VisibilityMode.NEVER)
+    panel.stacking(common.StackingConfig().mode(kinds.StackingMode.NORMAL if stacked else kinds.StackingMode.NONE))
+    panel.color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
+    legend = common.VizLegendOptions().show_legend(True).display_mode(kinds.LegendDisplayMode.LIST)
+    panel.legend(legend.placement(kinds.LegendPlacement.BOTTOM))
+    panel.tooltip(common.VizTooltipOptions().mode(kinds.TooltipDisplayMode.MULTI).sort(kinds.SortOrder.DESCENDING))
+    for name, colour in (colours or {}).items():
+        panel.override_by_name(name, [model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": colour})])
+    return panel if most is None else panel.max(most)
+
+
+def bars(title, description, expr, legend, *, unit="none", colour="blue", width=8, height=8, empty="No data"):
+    panel = _panel(bargauge.Panel(), title, description, unit, width, height, empty).min(0)
+    panel.with_target(_query(f"sort_desc({expr})", 0, legend).instant()).reduce_options(_last()).color_scheme(
+        _fixed(colour)
+    )
+    panel.name_placement(kinds.BarGaugeNamePlacement.LEFT).text(
+        common.VizTextDisplayOptions().title_size(13).value_size(16)
+    )
+    return panel.orientation(kinds.VizOrientation.HORIZONTAL).display_mode(kinds.BarGaugeDisplayMode.BASIC)
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    title: str
+    width: int | None = None
+    link: dict | None = None
+
+
+@dataclass(frozen=True)
+class Value:
+    title: str
+    expr: str
+    unit: str = "none"
+    decimals: int | None = None
+    width: int | None = None
+    colour: str | None = None
+    """Its text takes this colour when the value is above 0."""
+    gauge: bool = False
+
+
+def _column_properties(column):
+    properties = {"custom.width": column.width}
+    if isinstance(column, Label):
+        # As a number, compute capability 9.0 would read 9.
+        properties |= {"unit": "string", "links": column.link and [column.link]}
+    else:
+        properties |= {"unit": column.unit, "decimals": column.decimals}
+        if column.gauge:
+            cell = {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"}
+            properties |= {
+                "custom.cellOptions": cell,
+                "min": 0,
+                "max": 1,
+                "color": {"mode": "fixed", "fixedColor": column.colour},
+            }
+        elif column.colour:
+            steps = [{"value": None, "color": NEUTRAL}, {"value": 0.001, "color": column.colour}]
+            properties |= {
+                "custom.cellOptions": {"type": "color-text"},
+                "thresholds": {"mode": "absolute", "steps": steps},
+            }
+    return [model.DynamicConfigValue(key, value) for key, value in properties.items() if value is not None]
+
+
+def grid(title, description, labels, values, *, sort=None, width=24, height=8, hide_values=False):
+    """A row for each set of labels, and a column for each value. `sort` names a column, with a minus for descending."""
+    panel = (
+        _panel(table.Panel(), title, description, "none", width, height, "–")
+        .cell_height(kinds.TableCellHeight.SM)
+        .min_width(70)
+    )
+    names = {label.name: label.title for label in labels}
+    for number, value in enumerate(values):
+        panel.with_target(_query(value.expr, number).instant().format(PromQueryFormat.TABLE))
+        if not hide_values:
+            # Grafana names a lone query's column differently.
+            names[f"Value #{chr(ord('A') + number)}" if values[1:] else "Value"] = value.title
+    names = {"cluster": "Cluster", **names}
+    layout = {"renameByName": names, "indexByName": {name: place for place, name in enumerate(names)}}
+    steps = {"merge": {}, "organize": {**layout, "includeByName": dict.fromkeys(names, True)}}
+    if sort:
+        steps["sortBy"] = {"sort": [{"field": sort.lstrip("-"), "desc": sort.startswith("-")}]}
+    for name, options in steps.items():
+        panel.with_transformation(model.DataTransformerConfig(id_val=name, options=options))
+    for column in (*labels, *values):
+        if properties := _column_properties(column):
+            panel.override_by_name(column.title, properties)
+    return panel
+
+
+def variable(name, metric, *, everything=True):
+    """All matches the empty value too, since `cluster` is usually absent."""
+    if name == "cluster":
+        query, pattern = f"label_values({selector(metric)}, cluster)", ""
+    else:
+        # label_values() would offer the exporter's own namespace where Prometheus has renamed ours.
+        query, pattern = f"query_result({read(metric, name, over='$__range')})", f'/{name}="([^"]+)"/'
+    built = (
+        dashboard.QueryVariable(name)
+        .label(name.capitalize())
+        .datasource(SOURCE)
+        .query(query)
+        .definition(query)
+        .regex(pattern)
+    )
+    built.multi(True).refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED).sort(model.VariableSort.ALPHABETICAL_ASC)
+    if everything:
+        built.include_all(True).all_value(".*").current(model.VariableOption(selected=True, text="All", value="$__all"))
+    return built
+
+
+def board(uid, title, description, variables, panels, *, since="now-6h"):
+    built = (
+        dashboard.Dashboard(f"gpuslice / {title}").uid(f"gpuslice-{uid}").description(description).tags(["gpuslice"])
+    )
+    built.readonly().time(since, "now").refresh("1m").tooltip(model.DashboardCursorSync.CROSSHAIR)
+    built.link(
+        dashboard.DashboardLink("gpuslice").type(model.DashboardLinkType.DASHBOARDS).tags(["gpuslice"]).keep_time(True)
+    )
+    built.with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
+    for each in (variable("cluster", "build_info"), *variables):
+        built.with_variable(each)
+    for number, panel in enumerate(panels, 1):
+        built.with_panel(panel.id(number))
+    return built.build()

@@ -1,0 +1,65 @@
+"""Draws each dashboard with Grafana's libraries in Chromium, on the demo's history in a real Prometheus."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tests.support.browser import chromium
+from tests.support.monitoring import Prometheus, backfill, demo_history
+from tests.support.programs import ROOT
+
+HERE = Path(__file__).parent
+IMAGES = ROOT / "docs/images"
+HOURS = 6
+_CHOICES = {"gpuslice-node": "&node=infer-0&node=mig-1", "gpuslice-teams": f"&from=now-{HOURS}h"}
+_PAGE = '<!doctype html><link rel="stylesheet" href="/out/main.css"><body><script src="/out/main.js"></script>'
+_ICONS = HERE / "node_modules/@grafana/ui/dist/public/img/icons"
+_ROW_PIXELS, _HEADER_PIXELS = 38, 125
+
+
+def _route(route):
+    """The page takes Prometheus's address, so that only the files are ours to serve."""
+    path = urlsplit(route.request.url).path
+    files = {"out": HERE / path[1:], "dashboards": ROOT / path[1:], "public": _ICONS / path.rpartition("icons/")[2]}
+    file = files.get(path.split("/")[1])
+    if path.startswith("/api/"):
+        route.continue_()
+    elif path == "/preview":
+        route.fulfill(body=_PAGE, content_type="text/html")
+    elif file and file.is_file():
+        route.fulfill(path=file)
+    else:
+        route.fulfill(body='<svg xmlns="http://www.w3.org/2000/svg"/>', content_type="image/svg+xml")
+
+
+def _draw(browser, address, board):
+    rows = max(panel["gridPos"]["y"] + panel["gridPos"]["h"] for panel in board["panels"])
+    page, errors = browser.new_page(viewport={"width": 1600, "height": rows * _ROW_PIXELS + _HEADER_PIXELS}), []
+    page.on("pageerror", lambda error: errors.append(error.message))
+    page.route("**/*", _route)
+    page.goto(f"http://{address}/preview?uid={board['uid']}{_CHOICES.get(board['uid'], '')}")
+    page.wait_for_function(f"window.answeredPanels >= {len(board['panels'])}", timeout=120_000)
+    page.wait_for_timeout(2500)
+    page.screenshot(path=IMAGES / f"{board['uid']}.png")
+    return errors + [f"an empty panel says {text!r}" for text in page.locator("[data-empty]").all_inner_texts()]
+
+
+def main():
+    now, failed = int(time.time()), False
+    times = list(range(now - HOURS * 3600 - 600, now + 1, 60))
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        backfill(Path(scratch), times, demo_history(times), [{"job": "demo"}])
+        with Prometheus(Path(scratch)) as prometheus, chromium() as browser:
+            for path in sorted(ROOT.glob("dashboards/*.json")):
+                problems = _draw(browser, prometheus.address, json.loads(path.read_text()))
+                print(f"docs/images/{path.stem}.png", *problems, sep="\n  ")
+                failed |= bool(problems)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

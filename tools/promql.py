@@ -1,0 +1,46 @@
+"""PromQL that the rules and the dashboards share.
+
+Exporters overlap in a rollout, so every series goes through `max by` before anything sums it. That also drops the
+target's own labels. `cluster` is kept everywhere, and is usually absent.
+"""
+
+_CONTESTED = ("namespace", "pod")
+POD = "node, namespace, pod"
+
+
+def selector(metric, *matchers):
+    inner = ", ".join(filter(None, matchers))
+    return f"gpuslice_{metric}{{{inner}}}" if inner else f"gpuslice_{metric}"
+
+
+def own_labels(expression, labels):
+    """Without honor_labels, Prometheus puts the exporter's pod and namespace in place of ours."""
+    for label in labels:
+        expression = f'label_replace({expression}, "{label}", "$1", "exported_{label}", "(.+)")'
+    return expression
+
+
+def unique(expression, by, *, contested=_CONTESTED):
+    labels = [label for label in by.split(", ") if label]
+    kept = ", ".join(["cluster", *labels])
+    return f"max by ({kept}) ({own_labels(expression, [label for label in labels if label in contested])})"
+
+
+def slowdown(window, *matchers):
+    """The mean over the samples that waited."""
+    total, count = (
+        f"sum by (cluster, node, uuid) (rate({selector(f'probe_waited_slowdown_{part}', *matchers)}[{window}]))"
+        for part in ("sum", "count")
+    )
+    return f"{total} / ({count} > 0)"
+
+
+def pod_utilization(read):
+    """By pod and device. Where the driver has no figure for the pod, the device's is an upper bound.
+
+    `read` makes a deduplicated expression from a metric and its labels.
+    """
+    held = read("pod_device_held_units", f"{POD}, uuid")
+    device = read("device_utilization_ratio", "node, uuid")
+    own = read("pod_device_utilization_ratio", f"{POD}, uuid")
+    return f"{own} or {held} * 0 + on (cluster, node, uuid) group_left () {device}"
