@@ -11,6 +11,7 @@ test: .venv/tools ## Unit and integration tests
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 e2e: .venv/tools ## Tests against a real kubelet, in private namespaces. Needs root.
+	$(BIN)/python -m tests.support.image
 	$(BIN)/python -m tests.support.sandbox $(BIN)/pytest tests/e2e $(ARGS)
 
 lint: .venv/installed

@@ -6,14 +6,16 @@ from pathlib import Path
 import yaml
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
+from alerts.source.alert import THRESHOLD
 from alerts.source.promtool import promtool_tests
-from alerts.source.rules import rule_file
+from alerts.source.rules import ALERTS, rule_file
 from dashboards.source import fleet, fragmentation, node, teams
 from gpuslice.demo.fleet import Fleet
 from gpuslice.server.demo import DemoExporter
-from tools import reference
+from tools import chart, reference
 
 ROOT = Path(__file__).parents[1]
+_NOTICE = "# Written by `make generate` from {}. Do not edit.\n"
 _GOLDEN_TIME = 1_800_000_000
 
 
@@ -30,7 +32,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 def _yaml(value, source, **options):
     text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True, **options)
-    return f"# Written by `make generate` from {source}. Do not edit.\n{text}"
+    return _NOTICE.format(source) + text
 
 
 def _dashboards():
@@ -40,21 +42,29 @@ def _dashboards():
 
 
 def generated():
-    """The text of each, by its path."""
+    """The path and text of each."""
     golden = DemoExporter(Fleet(1, _GOLDEN_TIME)).render_at(_GOLDEN_TIME).metrics.decode()
     tests = promtool_tests("../gpuslice.rules.yaml")
-    return {
+    thresholds = {name: alert.threshold for name, alert in ALERTS.items()}
+    files = {
         "docs/metrics.md": reference.metrics_page(),
         "docs/alerts.md": reference.alerts_page(),
         "docs/commands.md": reference.commands_page(),
         "tests/fixtures/demo.prom": golden,
         "alerts/gpuslice.rules.yaml": _yaml(rule_file(), "alerts/source"),
         "alerts/tests/gpuslice.test.yaml": _yaml(tests, "alerts/source/cases.py", default_flow_style=None),
-        **{f"dashboards/{name}": text for name, text in _dashboards()},
+        **{f"{folder}/{name}": text for name, text in _dashboards() for folder in ("dashboards", "deploy/chart/files")},
+        "deploy/chart/files/rules.yaml": _yaml(
+            {"thresholds": thresholds, **rule_file(threshold=THRESHOLD)}, "alerts/source"
+        ),
+        "deploy/chart/values.schema.json": json.dumps(chart.values_schema(), indent=2) + "\n",
     }
+    yield from files.items()
+    # These come last, since they are made from the chart as it then is.
+    yield "deploy/manifests/gpuslice.yaml", _NOTICE.format("deploy/chart") + chart.manifests(ROOT / "deploy/chart")
 
 
 if __name__ == "__main__":
-    for name, text in generated().items():
+    for name, text in generated():
         (ROOT / name).parent.mkdir(parents=True, exist_ok=True)
         (ROOT / name).write_text(text)

@@ -9,7 +9,13 @@ def _waiting(name, severity, causes, because, command):
     by = "namespace, pod, resource, units, cause"
     waits = recent("pending_pod_wait_seconds", by, f'cause=~"{causes}"', 'excuse=""')
     return Alert(
-        name, severity, f"{waits} > {THRESHOLD}", "15m", f"{_WAITS}{because}", f"Run `gpuslice {command} {_POD}`."
+        name,
+        severity,
+        f"{waits} > {THRESHOLD}",
+        "15m",
+        f"{_WAITS}{because}",
+        f"Run `gpuslice {command} {_POD}`.",
+        "the pod's age in seconds",
     )
 
 

@@ -9,7 +9,7 @@ _AREAS = {"fragmentation": fragmentation, "sharing": sharing, "health": health, 
 ALERTS = {alert.name: alert for area in _AREAS.values() for alert in area.ALERTS}
 
 
-def _rule(alert, runbook_base, threshold):
+def _rule(alert, threshold):
     return {
         "alert": alert.name,
         "expr": alert.expr.replace(THRESHOLD, threshold or f"{alert.threshold:g}"),
@@ -18,16 +18,16 @@ def _rule(alert, runbook_base, threshold):
         "annotations": {
             "summary": alert.summary,
             "description": alert.description,
-            "runbook_url": f"{runbook_base.rstrip('/')}/{alert.name}.md",
+            "runbook_url": f"{RUNBOOK_BASE}/{alert.name}.md",
         },
     }
 
 
-def rule_file(runbook_base=RUNBOOK_BASE, threshold=None):
+def rule_file(threshold=None):
     """The chart passes a placeholder as `threshold`, and fills it in for each alert."""
     groups = []
     for name, area in _AREAS.items():
         records = [{"record": record, "expr": expr} for record, expr in getattr(area, "RECORDS", {}).items()]
-        alerts = [_rule(alert, runbook_base, threshold) for alert in area.ALERTS]
+        alerts = [_rule(alert, threshold) for alert in area.ALERTS]
         groups.append({"name": f"gpuslice.{name}", "rules": records + alerts})
     return {"groups": groups}

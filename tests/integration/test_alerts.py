@@ -3,6 +3,7 @@
 import datetime
 import json
 import re
+from itertools import pairwise
 
 import pytest
 import urllib3
@@ -58,7 +59,7 @@ def _five_minute_steps(hours, **options):
         points, counter = [samples.get(series) for samples in history], re.match(r"\w+_(sum|count|total)\b", series)
         values[series] = [
             "_x5" if now is None else f"{now}+{(float(then or now) - float(now)) / 5 if counter else 0:f}x4"
-            for now, then in zip(points, points[1:], strict=False)
+            for now, then in pairwise(points)
         ]
     used = set(re.findall(r"gpuslice_\w+", RULES.read_text()))
     return {series: own for series, own in values.items() if series.partition("{")[0] in used}

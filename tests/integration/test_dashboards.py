@@ -35,7 +35,8 @@ def prometheus(request, tmp_path_factory):
     )
     demos = [Exporter(["demo"], folder / f"{n}.log") for n in range(1 + bool(labels))]
     now = int(time.time())
-    times = list(range(now - 4200, now - 5, 120))
+    # History has no staleness markers, so it ends before Prometheus's five minutes of looking back begin.
+    times = list(range(now - 4505, now - 300, 120))
     targets = [{"job": "gpuslice", "instance": demo.url.partition("://")[2], **labels} for demo in demos]
     backfill(folder, times, demo_history(times), targets)
     with Prometheus(folder, [job(*demos, labels=labels)]) as server:

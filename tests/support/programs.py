@@ -18,6 +18,8 @@ _CONDA = [
     *(f"kubernetes-{part} 1.34.*" for part in ("server", "client", "node")),
     "kubernetes-helm 4.*",
     "runc",
+    "actionlint",
+    "docker-compose",
 ]
 _PREFIX = CACHE / f"conda-{hashlib.sha256(repr(_CONDA).encode()).hexdigest()[:8]}"
 _COMPILER = CACHE / "compiler"
@@ -56,7 +58,7 @@ def missing(reason):
 def need(name):
     path = shutil.which(name, path=search_path())
     if path is None:
-        fetched = name.startswith("kube") or name in ("etcd", "helm", "runc", "g++")
+        fetched = name.startswith("kube") or name in ("etcd", "helm", "runc", "actionlint", "docker-compose", "g++")
         fix = "`make test` fetches it" if fetched else f"on Debian, install {_DEBIAN.get(name, name)}"
         missing(f"{name} is not installed; {fix}")
     return path

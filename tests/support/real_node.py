@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import platform
+import secrets
 import subprocess
 import tarfile
 import threading
@@ -127,6 +128,10 @@ class RealNode:
         container = self.plane.get(pod)["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
         pid = int((_RUNTIME.parent / f"io.containerd.runtime.v2.task/k8s.io/{container}/init.pid").read_text())
         return pid, dict(entry.split("=", 1) for entry in Path(f"/proc/{pid}/environ").read_text().split("\0") if entry)
+
+    def execute(self, container, *command):
+        inside = [need("ctr"), "-n", "k8s.io", "task", "exec", "--exec-id", secrets.token_hex(4), container]
+        return subprocess.run([*inside, *command], capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
     def stop(self):
         self.kubelet.stop()

@@ -11,6 +11,7 @@ from gpuslice.model.errors import GpusliceError
 
 def cluster(
     web_listen_address: options.ListenAddress = ":19478",
+    web_config_file: options.WebConfigFile = None,
     pool_label: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The node label that names a pool. Else the GPU product.")
     ] = None,
@@ -39,4 +40,4 @@ def cluster(
     health = Health("kubernetes", stale_after or options.API_STALE_AFTER, refresher.notify)
     objects = ClusterObjects(Connection(target, api_timeout), health, api_silence)
     exporter = ClusterExporter(objects, options.gpu_resources(extra_resource), pool_label)
-    run(exporter, refresher, Server(*options.split_address(web_listen_address), refresher), "cluster")
+    run(exporter, refresher, Server(*options.split_address(web_listen_address), refresher, web_config_file), "cluster")

@@ -11,6 +11,7 @@ from gpuslice.cli.output import start_logging
 
 def demo(
     web_listen_address: options.ListenAddress = "127.0.0.1:19477",
+    web_config_file: options.WebConfigFile = None,
     seed: Annotated[int, typer.Option(help="Picks the simulated names and rhythms.")] = 1,
     healthy: Annotated[bool, typer.Option("--healthy", help="Simulate a fleet with nothing wrong.")] = False,
     log_level: options.LogLevel = options.Level.INFO,
@@ -25,5 +26,5 @@ def demo(
 
     start_logging(log_level)
     refresher = Refresher()
-    server = Server(*options.split_address(web_listen_address), refresher)
+    server = Server(*options.split_address(web_listen_address), refresher, web_config_file)
     run(DemoExporter(Fleet(seed, time.time(), troubled=not healthy)), refresher, server, "demo, with simulated data")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuslice import __version__
-from gpuslice.cli import cluster, defrag, demo, fit, info, load, node, selftest, usage, why
+from gpuslice.cli import cluster, defrag, demo, doctor, fit, info, load, node, selftest, usage, why
 from gpuslice.cli.output import warn
 from gpuslice.model.errors import GpusliceError, UsageError
 
@@ -21,6 +21,7 @@ COMMANDS = (
     info.info,
     load.load,
     selftest.selftest,
+    doctor.doctor,
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -26,6 +26,7 @@ class Part(StrEnum):
 def node(
     node_name: options.NodeName = None,
     web_listen_address: options.ListenAddress = ":19477",
+    web_config_file: options.WebConfigFile = None,
     interval: Annotated[float, duration("How often to read the kubelet and NVML.", "5s")] = 5.0,
     stale_after: options.StaleAfter = None,
     kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
@@ -33,7 +34,7 @@ def node(
         list[Part] | None, typer.Option(metavar="kubelet|nvml|cuda|gpm", help="Switch off a source. Repeatable.")
     ] = None,
     extra_resource: options.ExtraResource = None,
-    probe: Annotated[Mode, typer.Option(help="auto probes only time-sliced devices with two tenants.")] = Mode.AUTO,
+    probe: options.Probe = Mode.AUTO,
     probe_interval: Annotated[float, duration("The time between samples, if the budget allows.", "15s")] = 15.0,
     probe_min_free: Annotated[int, size("Make no context with less memory free.", "2Gi")] = _DEFAULT.min_free,
     probe_min_free_integrated: Annotated[
@@ -103,5 +104,5 @@ def node(
     )
     probe_life = max(3 * probe_interval, _SHORTEST_PROBE_LIFE)
     exporter = NodeExporter(name, resources, sources, Prober(policy, probe_timeout, probe_life, refresher.notify))
-    server = Server(*options.split_address(web_listen_address), refresher)
+    server = Server(*options.split_address(web_listen_address), refresher, web_config_file)
     run(exporter, refresher, server, f"node {name}" + ("" if target else ", with no cluster"))

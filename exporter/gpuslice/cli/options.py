@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from gpuslice.cli.config import apply_config
+from gpuslice.model.probe import Mode
 from gpuslice.model.quantity import parse_duration, parse_quantity
 from gpuslice.model.resources import GpuResources
 
@@ -119,3 +120,8 @@ NodeName = Annotated[
 KubeletSocket = Annotated[str, typer.Option(metavar="PATH", help="The kubelet's pod-resources socket.")]
 ProcRoot = Annotated[str, typer.Option("--path.procfs", metavar="PATH", help="Where the host's /proc is mounted.")]
 DriverTimeout = Annotated[float, duration("Kill an NVML or CUDA reader that takes longer than this.", "20s")]
+Probe = Annotated[Mode, typer.Option(help="auto probes only time-sliced devices with two tenants.")]
+WebConfigFile = Annotated[
+    str | None,
+    typer.Option("--web.config.file", metavar="FILE", help="TLS and basic auth, as other exporters take them."),
+]

@@ -14,6 +14,7 @@ from typing import Any
 
 from gpuslice.metrics.render import CONTENT_TYPE
 from gpuslice.model.errors import GpusliceError
+from gpuslice.server.access import Access
 from gpuslice.server.refresh import Refresher
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection |= "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
         path, refresher = self.path.partition("?")[0], self.server.refresher
         rendering = refresher.current
-        if path == "/healthz":
+        if refusal := self.server.access.refusal(self.request, self.headers.get("Authorization", "")):
+            challenge = {"WWW-Authenticate": "Basic"} if refusal is HTTPStatus.UNAUTHORIZED else {}
+            self._send(refusal, f"{refusal.phrase}\n".encode(), challenge)
+        elif path == "/healthz":
             self._verdict(refresher.healthy, "the refresh loop has stalled")
         elif path == "/readyz":
             self._verdict(bool(rendering and rendering.ready), "not every source has been tried yet")
@@ -88,7 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status: HTTPStatus, body: bytes, headers: dict[str, str] | None = None) -> None:
         self.send_response(status)
-        for name, value in {"Content-Type": _TEXT, "Content-Length": str(len(body)), **(headers or {})}.items():
+        own = {"Content-Type": _TEXT, "Content-Length": str(len(body)), **(headers or {})}
+        for name, value in (own | self.server.access.config.headers).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
@@ -106,7 +111,8 @@ class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = True
     request_queue_size = 256
 
-    def __init__(self, host: str, port: int, refresher: Refresher) -> None:
+    def __init__(self, host: str, port: int, refresher: Refresher, web_config: str | None) -> None:
+        self.access = Access(web_config)
         self.refresher = refresher
         self._connections: dict[socket.socket, None] = {}
         self._lock = threading.Lock()
@@ -122,7 +128,8 @@ class Server(socketserver.ThreadingTCPServer):
     @property
     def url(self) -> str:
         host, port = str(self.server_address[0]), self.server_address[1]
-        return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        scheme = "https" if self.access.config.tls else "http"
+        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
 
     def server_bind(self) -> None:
         if self._both_families:
@@ -139,6 +146,13 @@ class Server(socketserver.ThreadingTCPServer):
                 del self._connections[oldest]
                 with suppress(OSError):
                     socket.socket.shutdown(oldest, socket.SHUT_RDWR)
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        connection, address = super().get_request()
+        if tls := self.access.config.tls:
+            # The handshake happens at the first read, in the connection's thread, where a slow client blocks nobody.
+            connection = tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
+        return connection, address
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self.touch(request)

@@ -23,6 +23,7 @@ def run(exporter: Exporter, refresher: Refresher, server: Server, title: str) ->
     exporter.start(stop)
     threading.Thread(target=refresher.run, args=(exporter, stop), name="refresh", daemon=True).start()
     threading.Thread(target=server.serve_forever, args=(60,), name="http", daemon=True).start()
+    threading.Thread(target=server.access.follow, args=(stop,), name="web-config", daemon=True).start()
     log.info("%s: serving %s/metrics", title, server.url)
     os.read(signalled, 1)
     stop.set()

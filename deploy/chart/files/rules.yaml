@@ -1,0 +1,227 @@
+# Written by `make generate` from alerts/source. Do not edit.
+thresholds:
+  GpuFragmentationBlockingPods: 0
+  GpuMigLayoutBlockingPods: 0
+  GpuCpuMemoryBlockingPods: 0
+  GpuPodPending: 0
+  GpuUnitsStranded: 0.5
+  GpuTimeSlicingContention: 1.8
+  GpuReplicasWithoutMemory: 0
+  GpuPodUnitsOnOneCard: 1
+  GpuHeldButIdle: 0.01
+  GpuUsedWithoutHolding: 0
+  GpuUnitsNotAllocatable: 0
+  GpuCardLost: 0
+  GpuCardLostUnderPod: 0
+  GpuNodeRejectingPods: 2
+  GpuVgpuUnlicensed: 0
+  GpusliceSourceDown: 0
+  GpusliceNodeExporterMissing: 0
+  GpusliceClusterExporterMissing: 0
+  GpusliceProbeFailing: 0
+groups:
+- name: gpuslice.fragmentation
+  rules:
+  - alert: GpuFragmentationBlockingPods
+    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"fragmentation", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    for: 15m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }}: enough are free, but not on one node'
+      description: Run `gpuslice defrag {{ $labels.namespace }}/{{ $labels.pod }}`.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuFragmentationBlockingPods.md
+  - alert: GpuMigLayoutBlockingPods
+    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"mig_layout", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }}: the free MIG devices have other profiles'
+      description: Run `gpuslice defrag {{ $labels.namespace }}/{{ $labels.pod }}`.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuMigLayoutBlockingPods.md
+  - alert: GpuCpuMemoryBlockingPods
+    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"cpu_memory", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }}: nodes with free GPUs lack CPU or memory'
+      description: Run `gpuslice defrag {{ $labels.namespace }}/{{ $labels.pod }}`.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuCpuMemoryBlockingPods.md
+  - alert: GpuPodPending
+    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"no_such_resource|selector|taint|too_large|unavailable|shortage", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }} ({{ $labels.cause }})'
+      description: Run `gpuslice why {{ $labels.namespace }}/{{ $labels.pod }}`.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuPodPending.md
+  - alert: GpuUnitsStranded
+    expr: |-
+      max by (cluster, pool, resource) (last_over_time(gpuslice_pool_fragmentation_ratio[2m])) > __THRESHOLD__
+      and max by (cluster, pool, resource) (last_over_time(gpuslice_pool_free_units[2m])) >= 2
+    for: 6h
+    labels:
+      severity: info
+    annotations:
+      summary: '{{ $value | humanizePercentage }} of the free {{ $labels.resource }} in pool {{ $labels.pool }} is of no use to its pods'
+      description: The free units are scattered, or lack CPU or memory beside them.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuUnitsStranded.md
+- name: gpuslice.sharing
+  rules:
+  - record: uuid:gpuslice_probe_slowdown:mean10m
+    expr: sum by (cluster, node, uuid) (rate(gpuslice_probe_waited_slowdown_sum[10m])) / (sum by (cluster, node, uuid) (rate(gpuslice_probe_waited_slowdown_count[10m])) > 0)
+  - record: uuid:gpuslice_probe_waited:ratio10m
+    expr: sum by (cluster, node, uuid) (rate(gpuslice_probe_waited_slowdown_count[10m])) / (sum by (cluster, node, uuid) (rate(gpuslice_probe_duration_seconds_count[10m])) > 0)
+  - record: pod_uuid:gpuslice_utilization:max10m
+    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (max_over_time(gpuslice_device_utilization_ratio[10m]))
+  - alert: GpuTimeSlicingContention
+    expr: |-
+      uuid:gpuslice_probe_slowdown:mean10m > __THRESHOLD__
+      and uuid:gpuslice_probe_waited:ratio10m > 0.5
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: Tenants of {{ $labels.uuid }} on {{ $labels.node }} run {{ $value | printf "%.1f" }}× slower than they would alone
+      description: The device is busy most of the time, and its tenants wait for each other.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuTimeSlicingContention.md
+  - alert: GpuReplicasWithoutMemory
+    expr: |-
+      (max by (cluster, node, uuid) (last_over_time(gpuslice_device_unbacked_units[2m])) > __THRESHOLD__) + on (cluster, node, uuid) group_left (namespace, pod) 0 * topk by (cluster, node, uuid) (1, max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_memory_used_bytes[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")))
+      or on (cluster, node, uuid) (max by (cluster, node, uuid) (last_over_time(gpuslice_device_unbacked_units[2m])) > __THRESHOLD__)
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $value }} free replicas of {{ $labels.uuid }} on {{ $labels.node }} have too little memory left{{ if $labels.pod }}; {{ $labels.namespace }}/{{ $labels.pod }} uses the most{{ end }}'
+      description: The next pod that gets one of them will probably run out of memory.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md
+  - alert: GpuPodUnitsOnOneCard
+    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_stacked_units[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} holds {{ $value }} units that are all {{ $labels.uuid }} on {{ $labels.node }}'
+      description: More replicas of one device give a pod no more compute or memory.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuPodUnitsOnOneCard.md
+  - alert: GpuHeldButIdle
+    expr: |-
+      max by (cluster, node, namespace, pod, resource) (label_replace(label_replace(last_over_time(gpuslice_pod_held_units[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))
+      and on (cluster, node, namespace, pod) max by (cluster, node, namespace, pod) (pod_uuid:gpuslice_utilization:max10m) < __THRESHOLD__
+    for: 4h
+    labels:
+      severity: info
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} holds {{ $value }} × {{ $labels.resource }} on {{ $labels.node }} and has left it idle for hours'
+      description: Nobody else can have these units meanwhile.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md
+  - alert: GpuUsedWithoutHolding
+    expr: |-
+      (max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_memory_used_bytes[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or 0 * max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_unheld_use[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))) >= __THRESHOLD__
+      and max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_unheld_use[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} uses {{ if gt $value 0.0 }}{{ $value | humanize1024 }}B of {{ end }}{{ $labels.uuid }} on {{ $labels.node }} without holding it'
+      description: The scheduler does not know of this use, and may give the device to another pod.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md
+- name: gpuslice.health
+  rules:
+  - alert: GpuUnitsNotAllocatable
+    expr: |-
+      max by (cluster, node, resource) (label_replace(last_over_time(gpuslice_node_advertised_units[2m]), "node", "$1", "exported_node", "(.+)"))
+      - max by (cluster, node, resource) (label_replace(last_over_time(gpuslice_node_allocatable_units[2m]), "node", "$1", "exported_node", "(.+)")) > __THRESHOLD__
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.node }} advertises {{ $value }} × {{ $labels.resource }} that cannot be allocated'
+      description: The device plugin has marked them unhealthy, or has stopped.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuUnitsNotAllocatable.md
+  - alert: GpuCardLost
+    expr: max by (cluster, node, uuid) (last_over_time(gpuslice_device_lost[2m])) > __THRESHOLD__
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: The driver has lost {{ $labels.uuid }} on {{ $labels.node }}
+      description: The card needs a reset or a reboot.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuCardLost.md
+  - alert: GpuCardLostUnderPod
+    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_lost[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    for: 3m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} holds {{ $labels.uuid }} on {{ $labels.node }}, which the driver has lost'
+      description: The pod can do no GPU work, and Kubernetes will not move it.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuCardLostUnderPod.md
+  - alert: GpuNodeRejectingPods
+    expr: max by (cluster, node) (last_over_time(gpuslice_node_admission_rejections[2m])) > __THRESHOLD__
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.node }} refused {{ $value }} GPU pods in 15 minutes'
+      description: The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md
+  - alert: GpuVgpuUnlicensed
+    expr: 1 - max by (cluster, node, uuid) (last_over_time(gpuslice_device_vgpu_licensed[2m])) > __THRESHOLD__
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The vGPU {{ $labels.uuid }} on {{ $labels.node }} has no licence
+      description: The driver slows an unlicensed guest down.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuVgpuUnlicensed.md
+- name: gpuslice.exporters
+  rules:
+  - alert: GpusliceSourceDown
+    expr: |-
+      (max by (cluster, node, source, reason) (last_over_time(gpuslice_source_down_info{exporter="node", reason!="not_served"}[2m])) and on (cluster, node) (max by (cluster, node) (label_replace(max_over_time(gpuslice_node_advertised_units[1d]) > 0, "node", "$1", "exported_node", "(.+)")) or max by (cluster, node) (label_replace(max_over_time(gpuslice_node_driver_info[1d]) > 0, "node", "$1", "exported_node", "(.+)")) or max by (cluster, node) (label_replace(max_over_time(gpuslice_device_integrated[1d]) > 0, "node", "$1", "exported_node", "(.+)")))
+      unless on (cluster, node, source) label_replace(max by (cluster, node) (label_replace(max_over_time(gpuslice_device_integrated[1d]) > 0, "node", "$1", "exported_node", "(.+)")), "source", "nvml", "", "")
+      or max by (cluster, source, reason) (last_over_time(gpuslice_source_down_info{exporter="cluster", reason!="not_served"}[2m]))) > __THRESHOLD__
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ if $labels.node }}The exporter on {{ $labels.node }}{{ else }}The cluster exporter{{ end }} {{ if eq $labels.reason "lost_access" }}lost its access to the driver; the GPUs may be fine{{ else }}cannot read {{ $labels.source }} ({{ $labels.reason }}){{ end }}'
+      description: Its log names the fix. Meanwhile the series from {{ $labels.source }} are absent.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md
+  - alert: GpusliceNodeExporterMissing
+    expr: |-
+      max by (cluster, node) (label_replace(gpuslice_pool_node_info{state!="not_ready"}, "node", "$1", "exported_node", "(.+)")) > __THRESHOLD__
+      unless on (cluster, node) gpuslice_exporter_info{exporter="node"}
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.node }} has GPUs, and no gpuslice exporter is scraped there'
+      description: Its devices and tenants are unwatched.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpusliceNodeExporterMissing.md
+  - alert: GpusliceClusterExporterMissing
+    expr: |-
+      count by (cluster) (gpuslice_source_up{source="kubernetes"}) > __THRESHOLD__
+      unless on (cluster) gpuslice_exporter_info{exporter="cluster"}
+      or absent(gpuslice_build_info)
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: No gpuslice cluster exporter is scraped
+      description: No alert about pending pods or fragmentation can fire.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpusliceClusterExporterMissing.md
+  - alert: GpusliceProbeFailing
+    expr: max by (cluster, node, uuid) (last_over_time(gpuslice_probe_state{state="failed"}[2m])) > __THRESHOLD__
+    for: 30m
+    labels:
+      severity: warning
+    annotations:
+      summary: The probe fails on {{ $labels.uuid }} on {{ $labels.node }}
+      description: Contention on this device is not measured.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpusliceProbeFailing.md

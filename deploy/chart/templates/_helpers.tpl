@@ -1,0 +1,114 @@
+{{- define "gpuslice.name" -}}
+{{- ternary .Release.Name (printf "%s-gpuslice" .Release.Name) (contains "gpuslice" .Release.Name) | trunc 49 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "gpuslice.selector" -}}
+app.kubernetes.io/name: gpuslice
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "gpuslice.labels" -}}
+{{ include "gpuslice.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{/* Takes the root, a name's suffix, and more labels. */}}
+{{- define "gpuslice.metadata" -}}
+{{- $root := index . 0 -}}
+name: {{ include "gpuslice.name" $root }}{{ index . 1 }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- mergeOverwrite (include "gpuslice.labels" $root | fromYaml) (index . 2) | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* Takes the root, a value that is true, false or auto, and a kind of the Prometheus Operator. Empty means off. */}}
+{{- define "gpuslice.wanted" -}}
+{{- $served := (index . 0).Capabilities.APIVersions.Has (printf "monitoring.coreos.com/v1/%s" (index . 2)) -}}
+{{- $choice := toString (index . 1) -}}
+{{- if or (eq $choice "true") (and (eq $choice "auto") $served) }}yes{{ end -}}
+{{- end }}
+
+{{/* The kind of monitor to make, if any. */}}
+{{- define "gpuslice.monitor" -}}
+{{- if and .Values.serviceMonitor.enabled (eq (toString .Values.podMonitor.enabled) "true") -}}
+{{- fail "podMonitor.enabled and serviceMonitor.enabled are both true, which would scrape everything twice; keep one" -}}
+{{- else if .Values.serviceMonitor.enabled -}}
+ServiceMonitor
+{{- else if include "gpuslice.wanted" (list . .Values.podMonitor.enabled "PodMonitor") -}}
+PodMonitor
+{{- end -}}
+{{- end }}
+
+{{/* The rest take a dict of root, component, port, and the component's values. */}}
+
+{{- define "gpuslice.podMetadata" -}}
+{{- $choice := toString .root.Values.scrapeAnnotations -}}
+{{- $annotations := deepCopy .values.podAnnotations -}}
+{{- if or (eq $choice "true") (and (eq $choice "auto") (not (include "gpuslice.monitor" .root))) -}}
+{{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .port)) -}}
+{{- end -}}
+labels:
+  {{- merge (dict "app.kubernetes.io/component" .component) (include "gpuslice.labels" .root | fromYaml) .values.podLabels | toYaml | nindent 2 }}
+{{- with $annotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "gpuslice.podSpec" -}}
+serviceAccountName: {{ include "gpuslice.name" .root }}-{{ .component }}
+enableServiceLinks: false
+terminationGracePeriodSeconds: 5
+{{- range $key, $value := pick .values "priorityClassName" "affinity" "tolerations" | merge (pick .root.Values "imagePullSecrets") }}
+{{- if $value }}
+{{ dict $key $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "gpuslice.container" -}}
+{{- $values := .root.Values -}}
+name: gpuslice
+image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
+imagePullPolicy: {{ $values.image.pullPolicy }}
+args:
+  - {{ .component }}
+  {{- with $values.webConfigSecret }}
+  - --web.config.file=/etc/gpuslice/web-config.yaml
+  {{- end }}
+  {{- range .values.extraArgs }}
+  - {{ quote . }}
+  {{- end }}
+ports:
+  - name: metrics
+    containerPort: {{ .port }}
+{{- range $probe, $path := dict "readinessProbe" "/readyz" "livenessProbe" "/healthz" }}
+{{ $probe }}:
+  {{- if $values.webConfigSecret }}
+  {{- /* The kubelet has neither a client certificate nor a password. */}}
+  tcpSocket:
+    port: metrics
+  {{- else }}
+  httpGet:
+    path: {{ $path }}
+    port: metrics
+  {{- end }}
+  timeoutSeconds: 5
+  failureThreshold: 6
+{{- end }}
+{{- end }}
+
+{{/* Settings are variables, so that `gpuslice doctor` in the same container has them too. */}}
+{{- define "gpuslice.env" -}}
+{{- $settings := merge .settings (dict "GPUSLICE_EXTRA_RESOURCE" (join " " .root.Values.extraResources)) -}}
+{{- range .values.extraEnv }}{{ $settings = omit $settings .name }}{{ end -}}
+{{- $env := list -}}
+{{- range $name, $value := $settings -}}
+{{- if kindIs "map" $value -}}
+{{- $env = append $env (dict "name" $name "valueFrom" $value) -}}
+{{- else if $value -}}
+{{- $env = append $env (dict "name" $name "value" $value) -}}
+{{- end -}}
+{{- end -}}
+{{- concat $env .values.extraEnv | toYaml -}}
+{{- end }}

@@ -1,0 +1,48 @@
+{{- if .Values.cluster.enabled }}
+{{- $own := dict "root" . "component" "cluster" "port" 19478 "values" .Values.cluster }}
+{{- $settings := dict "GPUSLICE_POOL_LABEL" .Values.cluster.poolLabel "GPUSLICE_FOR" "cluster" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "gpuslice.metadata" (list . "-cluster" dict) | nindent 2 }}
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      {{- include "gpuslice.selector" . | nindent 6 }}
+      app.kubernetes.io/component: cluster
+  template:
+    metadata:
+      {{- include "gpuslice.podMetadata" $own | nindent 6 }}
+    spec:
+      {{- include "gpuslice.podSpec" $own | nindent 6 }}
+      nodeSelector:
+        {{- .Values.cluster.nodeSelector | default dict | toYaml | nindent 8 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - {{ include "gpuslice.container" $own | indent 10 | trim }}
+          env:
+            {{- include "gpuslice.env" (merge (dict "settings" $settings) $own) | nindent 12 }}
+          resources:
+            {{- toYaml .Values.cluster.resources | nindent 12 }}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+      {{- with .Values.webConfigSecret }}
+          volumeMounts:
+            - name: web-config
+              mountPath: /etc/gpuslice
+              readOnly: true
+      volumes:
+        - name: web-config
+          secret:
+            secretName: {{ quote . }}
+      {{- end }}
+{{- end }}

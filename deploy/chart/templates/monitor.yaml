@@ -1,0 +1,30 @@
+{{- $kind := include "gpuslice.monitor" . }}
+{{- if $kind }}
+{{- $values := ternary .Values.podMonitor .Values.serviceMonitor (eq $kind "PodMonitor") }}
+{{- $endpoint := pick $values "interval" "honorLabels" "relabelings" "metricRelabelings" }}
+apiVersion: monitoring.coreos.com/v1
+kind: {{ $kind }}
+metadata:
+  {{- include "gpuslice.metadata" (list . "" $values.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "gpuslice.selector" . | nindent 6 }}
+  {{ ternary "podMetricsEndpoints" "endpoints" (eq $kind "PodMonitor") }}:
+    {{- mergeOverwrite (set $endpoint "port" "metrics") $values.endpoint | list | toYaml | nindent 4 }}
+{{- end }}
+{{- if eq $kind "ServiceMonitor" }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "gpuslice.metadata" (list . "" dict) | nindent 2 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "gpuslice.selector" . | nindent 4 }}
+  ports:
+    - name: metrics
+      port: 19477
+      targetPort: metrics
+{{- end }}

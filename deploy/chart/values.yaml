@@ -1,0 +1,127 @@
+image:
+  # No image is published. Build one from deploy/Dockerfile, push it, and name it here.
+  repository: gpuslice
+  # The chart's appVersion, if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Other resources to count as GPUs, such as example.com/gpu.
+extraResources: []
+
+# ---- The node exporter, a DaemonSet ----
+
+# The kubelet's root folder on the host.
+kubeletPath: /var/lib/kubelet
+# Needed where NVIDIA's runtime is not the default, as from GPU Operator 25.10.
+runtimeClassName: ""
+# Without it there are no per-pod memory or utilisation figures, and the probe's guards see no processes.
+hostPID: true
+hostNetwork: false
+# For the MIG profiles that could still be made, and on GKE.
+privileged: false
+# The driver's folder on the host, where no runtime puts it in the container (GKE).
+driverHostPath: ""
+# Adds the nvidia.com/gpu.deploy.client selector, by which GPU Operator 26.7 pauses us for driver and MIG changes.
+gpuOperatorClient: false
+priorityClassName: ""
+# GPU nodes need not have any label, so the default is every Linux node.
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+tolerations:
+  - key: nvidia.com/gpu
+    operator: Exists
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxUnavailable: 10%
+# With no memory limit here, it is 192Mi plus probe.workerMemoryMi for each of probe.maxWorkers.
+resources:
+  requests:
+    cpu: 20m
+    memory: 128Mi
+probe:
+  # auto, always or "off".
+  mode: auto
+  maxWorkers: 8
+  workerMemoryMi: 512
+podAnnotations: {}
+podLabels: {}
+extraArgs: []
+extraEnv: []
+
+# ---- The cluster exporter, a Deployment ----
+
+cluster:
+  enabled: true
+  # The node label that names a pool. The GPU product, if empty.
+  poolLabel: ""
+  priorityClassName: ""
+  nodeSelector:
+    kubernetes.io/os: linux
+  affinity: {}
+  tolerations:
+    - key: nvidia.com/gpu
+      operator: Exists
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 512Mi
+  podAnnotations: {}
+  podLabels: {}
+  extraArgs: []
+  extraEnv: []
+
+# ---- Prometheus and Grafana ----
+
+# A Secret with web-config.yaml and the files that it names, for TLS and basic auth.
+webConfigSecret: ""
+
+# `enabled` is true, false, or auto: on if the cluster has the Prometheus Operator's CRD.
+# kube-prometheus-stack sees only monitors and rules with the label `release: <its release>`.
+podMonitor:
+  enabled: auto
+  labels: {}
+  interval: 30s
+  honorLabels: true
+  relabelings: []
+  metricRelabelings: []
+  # More fields for the endpoint, such as scheme, tlsConfig and basicAuth.
+  endpoint: {}
+# In place of the PodMonitor.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  honorLabels: true
+  relabelings: []
+  metricRelabelings: []
+  endpoint: {}
+# The prometheus.io annotations on the pods. auto: on if there is no monitor.
+scrapeAnnotations: auto
+
+prometheusRule:
+  enabled: auto
+  labels: {}
+  # Where you host docs/runbooks.
+  runbookBaseUrl: https://gpuslice.example/docs/runbooks
+  # By the names in docs/alerts.md, for example:
+  #   GpuTimeSlicingContention: {threshold: 3, for: 30m}
+  #   GpuHeldButIdle: {enabled: false}
+  alerts: {}
+
+dashboards:
+  enabled: true
+  # The release's namespace, if empty.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Who may scrape. Anyone, if empty; other ports are closed either way.
+  from: []

@@ -1,0 +1,6 @@
+apiVersion: 1
+providers:
+  - name: gpuslice
+    type: file
+    options:
+      path: /dashboards

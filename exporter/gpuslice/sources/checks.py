@@ -1,0 +1,120 @@
+"""`doctor`'s checks: each tries one thing that an exporter needs, and says what mends it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from gpuslice.analysis.inventory import merge_devices
+from gpuslice.analysis.wording import counted, some
+from gpuslice.model.devices import Device, HostReading, NvmlReading
+from gpuslice.model.errors import GpusliceError, Reason, SourceError
+from gpuslice.model.resources import GpuResources
+from gpuslice.sources.cuda.workers import START_TIMEOUT, probe_worker
+from gpuslice.sources.driver import Cuda, Nvml
+from gpuslice.sources.kubelet.client import Kubelet
+from gpuslice.sources.kubernetes.connection import Connection, find_cluster
+from gpuslice.sources.kubernetes.local import read_local_once
+from gpuslice.sources.procfs import Procfs
+
+Status = Literal["ok", "failed", "skipped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    status: Status
+    detail: str
+
+
+def _attempt(name: str, action: Callable[[], str]) -> Check:
+    try:
+        return Check(name, "ok", action())
+    except GpusliceError as error:
+        not_served = isinstance(error, SourceError) and error.reason is Reason.NOT_SERVED and name != "API server"
+        return Check(name, "skipped" if not_served else "failed", str(error))
+
+
+def check_cluster(kubeconfig: str | None, context: str | None, timeout: float, node: str | None) -> Iterator[Check]:
+    """With a node's name, what the node exporter needs. Else what the cluster exporter does."""
+    connections = []
+
+    def connect() -> str:
+        target = find_cluster(kubeconfig, context)
+        if target is None:
+            return ""
+        connection = Connection(target, timeout)
+        connection.get("/version", {})
+        connections.append(connection)
+        return f"{connection.host} answers {target}"
+
+    reached = _attempt("API server", connect)
+    if not reached.detail:
+        reached = Check("API server", "skipped" if node else "failed", "no cluster is configured; set --kubeconfig")
+    yield reached
+    for connection in connections:
+        for path in ("/api/v1/nodes", "/api/v1/pods"):
+            yield from _check_permissions(connection, path)
+        if node:
+            yield _attempt("node name", lambda c=connection: read_local_once(c, node, lambda _: None).node.name)  # type: ignore[misc]
+
+
+def _check_permissions(connection: Connection, path: str) -> Iterator[Check]:
+    """Trying each verb shows what an access review would, and needs no write."""
+
+    def listing() -> str:
+        connection.get(path, {"limit": 1})
+        return "allowed"
+
+    def watching() -> str:
+        with connection.stream(path, {"watch": "true", "fieldSelector": "metadata.name=-", "timeoutSeconds": 1}, 5):
+            return "allowed"
+
+    kind = path.rpartition("/")[2]
+    yield _attempt(f"list {kind}", listing)
+    yield _attempt(f"watch {kind}", watching)
+
+
+def check_kubelet(socket: str, resources: GpuResources) -> Check:
+    def read() -> str:
+        reading = Kubelet(socket, resources).read()
+        return f"{counted(len(reading.allocatable or ()), 'healthy GPU id')}, {len(reading.assignments)} held"
+
+    return _attempt("kubelet socket", read) if socket else Check("kubelet socket", "skipped", "switched off")
+
+
+def check_machine(procfs: Procfs, timeout: float, *, probe: bool) -> Iterator[Check]:
+    nvml: NvmlReading | None = None
+    cuda: tuple[Device, ...] | None = None
+
+    def read_nvml() -> str:
+        nonlocal nvml
+        nvml = Nvml(procfs, timeout).read()
+        if nvml.failures or not nvml.devices:
+            raise GpusliceError("; ".join(nvml.failures) or "it lists no GPU; set the chart value runtimeClassName")
+        return f"driver {nvml.driver_version}: {some(device.product for device in nvml.devices)}"
+
+    def read_cuda() -> str:
+        nonlocal cuda
+        cuda = Cuda(timeout).read(nvml)
+        return counted(len(cuda), "device")
+
+    def import_cupy() -> str:
+        worker = probe_worker(Device(""))
+        try:
+            worker.call("prepare", timeout=START_TIMEOUT)
+        finally:
+            worker.close()
+        return "it imports; `gpuslice selftest` proves the probe"
+
+    driver, attributes = _attempt("driver (NVML)", read_nvml), _attempt("CUDA", read_cuda)
+    if driver.status == "failed" and any(device.integrated for device in merge_devices(nvml, cuda, HostReading())):
+        driver = Check(driver.name, "skipped", "an integrated GPU does without it")
+    yield from (driver, attributes)
+    yield _attempt("CuPy", import_cupy) if probe else Check("CuPy", "skipped", "the probe is off")
+    if procfs.sees_host_processes:
+        yield Check("PID visibility", "ok", "the node's processes are visible")
+    else:
+        fix = "set the chart value hostPID, or run the container with --pid=host"
+        yield Check(
+            "PID visibility", "failed", f"other pods' processes are hidden, so per-pod figures are absent; {fix}"
+        )

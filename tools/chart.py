@@ -1,0 +1,93 @@
+"""The chart's schema, and the plain manifests that are made from the chart."""
+
+import subprocess
+
+from alerts.source.rules import ALERTS
+from tests.support.programs import need
+
+_TEXT, _FLAG, _OBJECT = {"type": "string"}, {"type": "boolean"}, {"type": "object"}
+_AUTO = {"enum": [True, False, "auto"]}
+_LABELS = {"type": "object", "additionalProperties": _TEXT}
+_PATH = {"type": "string", "pattern": "^/"}
+_DURATION = {"type": "string", "pattern": "^([0-9]+(ms|s|m|h|d))+$"}
+_QUANTITIES = {
+    "type": "object",
+    "additionalProperties": {"type": ["string", "number"], "pattern": "^[0-9.]+([mkMGTPE]|[KMGTPE]i|e[0-9]+)?$"},
+}
+
+
+def _only(**properties):
+    return {"type": "object", "additionalProperties": False, "properties": properties}
+
+
+def _list(items):
+    return {"type": "array", "items": items}
+
+
+_POD = {
+    "priorityClassName": _TEXT,
+    "nodeSelector": _LABELS,
+    "affinity": _only(nodeAffinity=_OBJECT, podAffinity=_OBJECT, podAntiAffinity=_OBJECT),
+    "tolerations": _list(_OBJECT),
+    "resources": _only(requests=_QUANTITIES, limits=_QUANTITIES),
+    "podAnnotations": _LABELS,
+    "podLabels": _LABELS,
+    "extraArgs": _list(_TEXT),
+    "extraEnv": _list({**_only(name=_TEXT, value=_TEXT, valueFrom=_OBJECT), "required": ["name"]}),
+}
+_MONITOR = {
+    "labels": _LABELS,
+    "interval": _DURATION,
+    "honorLabels": _FLAG,
+    "relabelings": _list(_OBJECT),
+    "metricRelabelings": _list(_OBJECT),
+    "endpoint": _OBJECT,
+}
+
+
+def values_schema():
+    alert = _only(enabled=_FLAG, threshold={"type": "number", "minimum": 0}, severity=_TEXT, **{"for": _DURATION})
+    values = _only(
+        image=_only(
+            repository={**_TEXT, "minLength": 1}, tag=_TEXT, pullPolicy={"enum": ["Always", "IfNotPresent", "Never"]}
+        ),
+        imagePullSecrets=_list({**_only(name=_TEXT), "required": ["name"]}),
+        extraResources=_list({**_TEXT, "pattern": "^[^/ ]+/[^/ ]+$"}),
+        kubeletPath=_PATH,
+        runtimeClassName=_TEXT,
+        hostPID=_FLAG,
+        hostNetwork=_FLAG,
+        privileged=_FLAG,
+        driverHostPath={**_TEXT, "pattern": "^(/|$)"},
+        gpuOperatorClient=_FLAG,
+        updateStrategy=_only(type={"enum": ["RollingUpdate", "OnDelete"]}, rollingUpdate=_OBJECT),
+        probe=_only(
+            mode={"enum": ["auto", "always", "off", False]},  # YAML reads a bare off as false.
+            maxWorkers={"type": "integer", "minimum": 0},
+            workerMemoryMi={"type": "integer", "minimum": 128},
+        ),
+        **_POD,
+        cluster=_only(enabled=_FLAG, poolLabel=_TEXT, **_POD),
+        webConfigSecret=_TEXT,
+        podMonitor=_only(enabled=_AUTO, **_MONITOR),
+        serviceMonitor=_only(enabled=_FLAG, **_MONITOR),
+        scrapeAnnotations=_AUTO,
+        prometheusRule=_only(
+            enabled=_AUTO,
+            labels=_LABELS,
+            runbookBaseUrl={**_TEXT, "pattern": "^https?://"},
+            alerts=_only(**{name: {"$ref": "#/definitions/alert"} for name in ALERTS}),
+        ),
+        dashboards=_only(enabled=_FLAG, namespace=_TEXT, labels=_LABELS, annotations=_LABELS),
+        networkPolicy=_only(enabled=_FLAG, **{"from": _list(_OBJECT)}),
+        **{"global": _OBJECT},  # A parent chart passes it.
+    )
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **values, "definitions": {"alert": alert}}
+
+
+def manifests(chart):
+    """The dashboards are left to the chart, or to an import, so that they are not stored a third time."""
+    flags = ["--namespace=gpuslice", "--set=dashboards.enabled=false", "--kube-version=1.34.0"]
+    return subprocess.run(
+        [need("helm"), "template", "gpuslice", chart, *flags], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
