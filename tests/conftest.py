@@ -78,7 +78,7 @@ def start_node(request, start):
             if name in request.fixturenames
         }
         wiring = ["--node-name", "gpu-0", "--interval", "200ms", "--stale-after", "20s"]
-        wiring += ["--kubeconfig", has["cluster"].kubeconfig] if "cluster" in has else []
+        wiring += ["--kubeconfig", has["cluster"].kubeconfig, "--disable", "dra"] if "cluster" in has else []
         wiring += ["--kubelet-socket", has["kubelet"].path] if "kubelet" in has else ["--disable", "kubelet"]
         wiring += ["--path.procfs", has["proc"].folder] if "proc" in has else []
         wiring += [] if "driver" in has else ["--disable", "nvml", "--disable", "cuda"]

@@ -53,6 +53,7 @@ def values_schema():
         ),
         imagePullSecrets=_list({**_only(name=_TEXT), "required": ["name"]}),
         extraResources=_list({**_TEXT, "pattern": "^[^/ ]+/[^/ ]+$"}),
+        draDrivers=_list(_TEXT),
         kubeletPath=_PATH,
         runtimeClassName=_TEXT,
         hostPID=_FLAG,

@@ -24,6 +24,7 @@ _WITH_POOL = f"({_ADVERTISED} * 0 + on (cluster, node) group_left (pool) topk by
 _RATIO = f"({_by_node(f'{_WITH_POOL} * on (cluster, pool, resource) group_left () {_POOL_RATIO}')})"
 _HOLDERS = read("pod_held_gpus", f"{POD}, resource")
 _USE = f"max by (cluster, {POD}) ({pod_utilization(lambda metric, by: read(metric, by, over='15m'))})"
+_UNUSED_CLAIMS = _cards(_by_node(read("dra_unused_claim_units", f"{_NODE}, namespace, claim")))
 _ON_POD = f"on (cluster, {POD})"
 
 CARDS = _cards(_ADVERTISED)
@@ -41,9 +42,9 @@ STATES = {
         "Held where the driver gives no utilisation: MIG on A100, Orin, or a lost card.",
     ),
     "Held idle": (
-        _by_node(f"{_HOLDERS} and {_ON_POD} {_USE} < {_IDLE_BELOW}"),
+        _by_node(f"{_HOLDERS} and {_ON_POD} {_USE} < {_IDLE_BELOW} or {_UNUSED_CLAIMS}"),
         "yellow",
-        "Held by pods that did not use them in the last 15 minutes.",
+        "Held by pods that did not use them in the last 15 minutes, or by claims that no pod uses.",
     ),
     "Stranded": (
         _cards(f"{_USABLE} * {_RATIO}"),
@@ -133,7 +134,7 @@ def build():
             [Label("way", "Sharing", 340)],
             _split("way", f"topk by (cluster, {_NODE}) (1, {_WAY})"),
             sort="-GPUs",
-            height=7,
+            height=8,
         ),
         grid(
             "Nodes",
@@ -166,7 +167,7 @@ def build():
                 Value("Lost cards", per_node(read("device_lost", "node, uuid")), colour="red"),
             ],
             sort="Node",
-            height=15,
+            height=16,
         ),
     ]
     return board("fleet", "Fleet", __doc__, [], panels)

@@ -163,7 +163,7 @@ def _column_properties(column):
     return [model.DynamicConfigValue(key, value) for key, value in properties.items() if value is not None]
 
 
-def grid(title, description, labels, values, *, sort=None, width=24, height=8, hide_values=False):
+def grid(title, description, labels, values, *, sort=None, width=24, height=8):
     """A row for each set of labels, and a column for each value. `sort` names a column, with a minus for descending."""
     panel = (
         _panel(table.Panel(), title, description, "none", width, height, "–")
@@ -173,9 +173,8 @@ def grid(title, description, labels, values, *, sort=None, width=24, height=8, h
     names = {label.name: label.title for label in labels}
     for number, value in enumerate(values):
         panel.with_target(_query(value.expr, number).instant().format(PromQueryFormat.TABLE))
-        if not hide_values:
-            # Grafana names a lone query's column differently.
-            names[f"Value #{chr(ord('A') + number)}" if values[1:] else "Value"] = value.title
+        # Grafana names a lone query's column differently.
+        names[f"Value #{chr(ord('A') + number)}" if values[1:] else "Value"] = value.title
     names = {"cluster": "Cluster", **names}
     layout = {"renameByName": names, "indexByName": {name: place for place, name in enumerate(names)}}
     steps = {"merge": {}, "organize": {**layout, "includeByName": dict.fromkeys(names, True)}}

@@ -100,5 +100,18 @@ def build():
             width=11,
             height=17,
         ),
+        grid(
+            "Claims that no pod uses",
+            "DRA claims that are allocated, so that nobody else gets their devices. They are in none of the figures above.",
+            [
+                Label("namespace", "Namespace"),
+                Label("claim", "Claim"),
+                Label("node", "Node", link=TO_NODE),
+                Label("resource", "Driver"),
+            ],
+            [Value("Units", _chosen("dra_unused_claim_units", "node, namespace, claim, resource"), colour="yellow")],
+            sort="-Units",
+            height=5,
+        ),
     ]
     return board("teams", "Teams", __doc__, [variable("namespace", "pod_held_units")], panels, since="now-24h")

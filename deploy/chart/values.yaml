@@ -8,6 +8,8 @@ imagePullSecrets: []
 
 # Other resources to count as GPUs, such as example.com/gpu.
 extraResources: []
+# DRA drivers beside gpu.nvidia.com whose devices count as GPUs.
+draDrivers: []
 
 # ---- The node exporter, a DaemonSet ----
 

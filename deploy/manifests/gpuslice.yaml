@@ -35,6 +35,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [list, watch]
 ---
 # Source: gpuslice/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -48,6 +51,9 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes, pods]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices, resourceclaims, deviceclasses]
     verbs: [list, watch]
 ---
 # Source: gpuslice/templates/rbac.yaml

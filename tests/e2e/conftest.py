@@ -8,7 +8,6 @@ from tests.support.kubelet import replicas
 from tests.support.programs import missing
 from tests.support.real_node import SOCKET, DevicePlugin, RealNode
 from tests.support.sandbox import HOSTNAME, is_inside
-from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="session")
@@ -24,8 +23,7 @@ def _machine(tmp_path_factory):
 @pytest.fixture
 def machine(_machine):
     yield _machine
-    _machine.plane.call("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=1")
-    eventually(lambda: not _machine.plane.pods(), 120)
+    _machine.empty()
 
 
 @pytest.fixture

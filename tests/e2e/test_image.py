@@ -26,6 +26,8 @@ def installed(_machine, tmp_path_factory):
         "GPUSLICE_INTERVAL": "500ms",
     }
     local = {"hostNetwork": True, "extraEnv": [{"name": name, "value": value} for name, value in address.items()]}
+    # The sandbox hides the memory cgroup, so no limit can be set. Zero is none.
+    local["resources"] = {"requests": {"memory": "0"}, "limits": {"memory": "0"}}
     values.write_text(
         json.dumps({"image": {"repository": image.NAME, "tag": "test"}, "cluster": {"enabled": False}, **local})
     )
@@ -55,7 +57,9 @@ def test_the_daemonset_reports_a_real_pods_units(installed, machine, device_plug
         )
 
     assert held in (uuid(0), uuid(1))
-    until_equal(read, ({"holder": 1}, {("holder", held): 1}, {"kubernetes": 1, "kubelet": 1, "nvml": 0, "cuda": 0}))
+    until_equal(
+        read, ({"holder": 1}, {("holder", held): 1}, {"kubernetes": 1, "dra": 1, "kubelet": 1, "nvml": 0, "cuda": 0})
+    )
 
 
 def test_doctor_and_the_compiler_work_in_the_locked_down_container(installed, machine):

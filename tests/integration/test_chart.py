@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.support.control_plane import ControlPlane
-from tests.support.exporters import run
+from tests.support.exporters import report, run
 from tests.support.monitoring import RULES, promtool
 from tests.support.objects import node, pod
 from tests.support.programs import ROOT, need
@@ -126,7 +126,17 @@ def test_each_exporter_works_with_its_own_token_and_takes_a_rotated_one(plane, h
     account, token = f"gpuslice-{component}", tmp_path / "token"
     token.write_text(plane.token_of(account, "gpuslice"))
     flags = ["--kubeconfig", plane.write_kubeconfig(account, tokenFile=str(token))]
-    assert "failed" not in run("doctor", "--for", "cluster", *flags).stdout.split("resourceclaims")[0]
+    refused = {
+        check["name"]
+        for check in report("doctor", "--for", "cluster", *flags, expect=None)["checks"]
+        if check["status"] != "ok"
+    }
+    assert refused == {
+        f"{verb} {kind}"
+        for verb in ("list", "watch")
+        for kind in ("resourceclaims", "deviceclasses")
+        if component == "node"
+    }
     flags += ["--node-name", "unlabelled", "--disable", "nvml", "--disable", "cuda", "--disable", "kubelet"] * (
         component == "node"
     )
@@ -205,21 +215,15 @@ def test_with_the_operators_crds(plane, helm, tmp_path):
             "relabelings": relabelings,
             "endpoint": {"scheme": "https"},
         },
-
-            "networkPolicy": {"enabled": True, "from": [{"podSelector": {}}]},
-            "webConfigSecret": "tls",
-            "imagePullSecrets": [{"name": "pull"}]
-        ,
-
-            "updateStrategy": {"type": "OnDelete"},
-            "extraArgs": ["--interval=9s"],
-            "extraEnv": [{"name": "CUPY_CACHE_DIR", "value": "/tmp/x"}]
-        ,
-
-            "priorityClassName": "system-node-critical",
-            "resources": {"limits": {"memory": "1Gi"}},
-            "extraResources": ["a.io/b"]
-        ,
+        "networkPolicy": {"enabled": True, "from": [{"podSelector": {}}]},
+        "webConfigSecret": "tls",
+        "imagePullSecrets": [{"name": "pull"}],
+        "updateStrategy": {"type": "OnDelete"},
+        "extraArgs": ["--interval=9s"],
+        "extraEnv": [{"name": "CUPY_CACHE_DIR", "value": "/tmp/x"}],
+        "priorityClassName": "system-node-critical",
+        "resources": {"limits": {"memory": "1Gi"}},
+        "extraResources": ["a.io/b"],
     }
     helm("upgrade", everything)
     objects = installed(plane, ",".join([*OPERATOR_KINDS, KINDS]))

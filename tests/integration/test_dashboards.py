@@ -95,18 +95,18 @@ def test_variables_offer_the_workloads_values(prometheus):
 
 def test_the_fleets_headline(prometheus):
     cards = (
-        24 + 8 + 4 + 1 + 1 + 1 + 12 / 7 + 6 / 7
-    )  # H100, A10, L4, L40S, vGPU, Orin, and the carved part of three MIG cards
+        24 + 8 + 4 + 4 + 1 + 1 + 1 + 12 / 7 + 6 / 7
+    )  # H100, A10, L4, L40, L40S, vGPU, Orin, and the carved part of three MIG cards
     states = {
         name: figure(prometheus, "fleet", name)
         for name in ("Busy", "Unmeasured", "Held idle", "Stranded", "Unavailable", "Free")
     }
     assert figure(prometheus, "fleet", "Physical GPUs") == pytest.approx(cards) == sum(states.values())
-    assert (states["Held idle"], states["Unavailable"]) == (1, 5)
+    assert (states["Held idle"], states["Unavailable"]) == (2, 5)
     assert states["Unmeasured"] == pytest.approx(1 + 1 + 7 / 7)  # the Orin, the lost card, and MIG on A100
     assert states["Stranded"] == pytest.approx(3.7, abs=0.15)
     ways = {labels["way"]: value for labels, value in ask(prometheus, "fleet", "By way of sharing", "table")}
-    assert ways == pytest.approx({"whole": 33, "time-slicing": 5, "MPS": 1, "MIG": 18 / 7})
+    assert ways == pytest.approx({"whole": 33, "time-slicing": 5, "MPS": 1, "DRA": 4, "MIG": 18 / 7})
 
 
 def test_the_other_headlines(prometheus):

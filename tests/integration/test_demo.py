@@ -56,3 +56,4 @@ def test_the_first_scrape_shows_every_situation(seed):
         "shortage",
         "gated",
     }
+    assert sorted(scrape.by("pod_held_units", "pod", resource="gpu.nvidia.com").values()) == [0.5, 0.5, 1]

@@ -52,13 +52,14 @@ def test_each_failure_names_its_fix(cluster, driver, proc):
         expect=1,
     )
     fixes = {
-
-            "list pods": "ClusterRole",
-            "watch pods": "ClusterRole",
-            "node name": "--node-name",
-            "kubelet socket": "kubeletPath"
-        ,
-        "driver (NVML)": "runtimeClassName", "CUDA": "nvidia-smi", "CuPy": "cuda12", "PID visibility": "hostPID",
+        "list pods": "ClusterRole",
+        "watch pods": "ClusterRole",
+        "node name": "--node-name",
+        "kubelet socket": "kubeletPath",
+        "driver (NVML)": "runtimeClassName",
+        "CUDA": "nvidia-smi",
+        "CuPy": "cuda12",
+        "PID visibility": "hostPID",
     }
     for name, fix in fixes.items():
         assert checks[name][0] == "failed" and fix in checks[name][1], name

@@ -2,14 +2,13 @@
 
 import json
 import random
-from collections import Counter
 
 import pytest
 
 from tests.support.exporters import report, run
 from tests.support.objects import GPU, container, deployment, node, pod
 from tests.support.waiting import eventually
-from tests.support.workloads import await_scheduler
+from tests.support.workloads import await_scheduler, fill
 
 MIG, NIC = "nvidia.com/mig-1g.10gb", "example.com/nic"
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
@@ -85,17 +84,6 @@ def random_shape(dice):
     }
     odds = {"initContainers": 0.3, "nodeSelector": 0.2, "affinity": 0.5, "resources": 0.15}
     return pod("shape", **spec, **{key: value for key, value in options.items() if dice.random() < odds[key]})
-
-
-def fill(cluster, shape):
-    """Make copies until the scheduler refuses one, and count where it put them."""
-    placed = Counter()
-    for number in range(200):
-        copy = cluster.create({**shape, "metadata": {"name": f"copy-{number}", "labels": {"copy": "yes"}}})
-        if not (where := cluster.verdict(copy)):
-            return placed
-        placed[where] += 1
-    raise AssertionError("the scheduler never refused")
 
 
 def empty(cluster):

@@ -18,7 +18,13 @@ _CONTROLLERS = (
     "serviceaccount root-ca-certificate-publisher resourceclaim daemonset deployment replicaset statefulset disruption"
 )
 _CLUSTER_SCOPED = {"Node", "Namespace", "ClusterRole", "ClusterRoleBinding", "PriorityClass", "RuntimeClass"}
-_CLUSTER_SCOPED |= {"DeviceClass", "ResourceSlice", "CustomResourceDefinition"}
+_CLUSTER_SCOPED |= {
+    "DeviceClass",
+    "ResourceSlice",
+    "CustomResourceDefinition",
+    "FlowSchema",
+    "PriorityLevelConfiguration",
+}
 _RBAC = "rbac.authorization.k8s.io"
 
 
@@ -168,8 +174,11 @@ class ControlPlane:
     def await_binding(self, pod):
         return eventually(lambda: self.get(pod)["spec"].get("nodeName"))
 
+    def scheduler_metrics(self):
+        return self.send("GET", f"https://127.0.0.1:{self._scheduler_port}/metrics/resources").data
+
     def scheduler_requests(self):
-        return Scrape(self.send("GET", f"https://127.0.0.1:{self._scheduler_port}/metrics/resources").data.decode())
+        return Scrape(self.scheduler_metrics().decode())
 
     def account(self, name, *resources):
         """A token that may list and watch these, each written like pods or policy/poddisruptionbudgets."""

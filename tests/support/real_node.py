@@ -12,6 +12,7 @@ from pathlib import Path
 
 import grpc
 
+from tests.support.dra import DRIVER, claim
 from tests.support.kubelet import serve
 from tests.support.objects import GPU, IMAGE
 from tests.support.processes import Daemon
@@ -133,6 +134,10 @@ class RealNode:
         inside = [need("ctr"), "-n", "k8s.io", "task", "exec", "--exec-id", secrets.token_hex(4), container]
         return subprocess.run([*inside, *command], capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
+    def empty(self):
+        self.plane.call("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=1")
+        eventually(lambda: not self.plane.pods(), 120)
+
     def stop(self):
         self.kubelet.stop()
         self.containerd.stop()
@@ -176,3 +181,48 @@ class DevicePlugin:
         wanted = plugin.Allocate.FromString(request).containers
         granted = [plugin.Granted(environment={"IDS": ",".join(each.ids)}) for each in wanted]
         return plugin.Allocated(containers=granted).SerializeToString()
+
+
+class ClaimPlugin:
+    """A DRA plugin under NVIDIA's driver name. `prepared` has the device that it prepared for each claim."""
+
+    def __init__(self, plane):
+        self._plane, self.prepared = plane, {}
+        identity = plugin.Identity(type="DRAPlugin", name=DRIVER, versions=["v1.DRAPlugin"]).SerializeToString()
+        registered = threading.Event()
+        services = {
+            "pluginregistration.Registration": {
+                "GetInfo": lambda *_: identity,
+                "NotifyRegistrationStatus": lambda *_: registered.set() or b"",
+            },
+            "k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin": {
+                "NodePrepareResources": self._prepare,
+                "NodeUnprepareResources": self._release,
+            },
+        }
+        self._server = serve("/var/lib/kubelet/plugins_registry/claims.sock", services)
+        eventually(registered.is_set)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.stop(0).wait()
+
+    def _prepare(self, request, _):
+        outcomes = {}
+        for each in plugin.ClaimNames.FromString(request).claims:
+            results = self._plane.get(claim(each.name))["status"]["allocation"]["devices"]["results"]
+            self.prepared[each.name] = results[0]["device"]
+            outcomes[each.uid] = plugin.Outcome(
+                devices=[
+                    plugin.Prepared(pool=r["pool"], device=r["device"], cdi_ids=[f"test.example/gpu={r['device']}"])
+                    for r in results
+                ]
+            )
+        return plugin.Outcomes(claims=outcomes).SerializeToString()
+
+    def _release(self, request, _):
+        return plugin.Outcomes(
+            claims={each.uid: plugin.Outcome() for each in plugin.ClaimNames.FromString(request).claims}
+        ).SerializeToString()

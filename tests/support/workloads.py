@@ -2,6 +2,7 @@
 
 import subprocess
 import threading
+from collections import Counter
 from contextlib import contextmanager
 
 from tests.support.control_plane import path_of
@@ -68,3 +69,17 @@ def carry_out(plane, printed):
     assert "cordon" in steps, printed
     done = subprocess.run(["sh", "-e", "-c", steps], env=plane.environment, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0, done.stderr
+
+
+def fill(cluster, shape, patient=0):
+    """Make copies until the scheduler refuses one, and count where it put them.
+
+    It may refuse a pod for a moment while its claim or slices are new, so the first `patient` copies are waited for.
+    """
+    placed = Counter()
+    for number in range(200):
+        copy = cluster.create({**shape, "metadata": {"name": f"copy-{number}", "labels": {"copy": "yes"}}})
+        if not (where := (cluster.await_binding if number < patient else cluster.verdict)(copy)):
+            return placed
+        placed[where] += 1
+    raise AssertionError("the scheduler never refused")

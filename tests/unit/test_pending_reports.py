@@ -35,7 +35,10 @@ def dump(save):
 
 
 def scrape_of(path, label=None, now=0):
-    analysed, samples = analyse_cluster(Objects([str(path)], None, None, 1).cluster(), GpuResources(), label), Samples()
+    analysed, samples = (
+        analyse_cluster(Objects([str(path)], None, None, 1).cluster(GpuResources()), GpuResources(), label),
+        Samples(),
+    )
     collect_pools(samples, analysed)
     collect_pending(samples, analysed.blockers, now)
     return Scrape(Renderer().render(samples).decode())

@@ -9,6 +9,7 @@ import yaml
 
 from gpuslice.cli.objects import Objects
 from gpuslice.model.errors import GpusliceError
+from gpuslice.model.resources import GpuResources
 from tests.support.exporters import report, run
 from tests.support.objects import GPU, container, listing, node, pod
 
@@ -25,7 +26,7 @@ def save(folder, *contents):
 
 
 def read(folder, *contents):
-    return Objects(save(folder, *contents), None, None, 1).cluster()
+    return Objects(save(folder, *contents), None, None, 1).cluster(GpuResources())
 
 
 def usage(folder, *items, flags=()):

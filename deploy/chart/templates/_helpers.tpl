@@ -100,7 +100,7 @@ ports:
 
 {{/* Settings are variables, so that `gpuslice doctor` in the same container has them too. */}}
 {{- define "gpuslice.env" -}}
-{{- $settings := merge .settings (dict "GPUSLICE_EXTRA_RESOURCE" (join " " .root.Values.extraResources)) -}}
+{{- $settings := merge .settings (dict "GPUSLICE_EXTRA_RESOURCE" (join " " .root.Values.extraResources) "GPUSLICE_DRA_DRIVER" (join " " .root.Values.draDrivers)) -}}
 {{- range .values.extraEnv }}{{ $settings = omit $settings .name }}{{ end -}}
 {{- $env := list -}}
 {{- range $name, $value := $settings -}}

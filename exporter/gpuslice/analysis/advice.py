@@ -44,6 +44,8 @@ def advise(board: Board, pod: Pod, rules: EvictionRules, time_used: Callable[[],
             return Advice(blocker, summary, repartition=best)
         if blocker.cause in _BEYOND_MOVES:
             return Advice(blocker, "No plan: moving pods does not mend this cause.")
+    if pod.claims:
+        return Advice(blockers[0], "No plan: defrag does not plan for a pod with resource claims.", conclusive=False)
     search = find_plan(board, pod, rules, time_used)
     if search.plan is None:
         return Advice(blockers[0], _no_plan(search), None, search.conclusive, notes=_stuck(search))
@@ -52,7 +54,7 @@ def advise(board: Board, pod: Pod, rules: EvictionRules, time_used: Callable[[],
 
 
 def _gpu_tenants(board: Board, node: str) -> tuple[Pod, ...]:
-    tenants = (pod for pod in board.pods_on.get(node, ()) if gpu_request(pod.spec, board.resources))
+    tenants = (pod for pod in board.pods_on.get(node, ()) if pod.claims or gpu_request(pod.spec, board.resources))
     return tuple(sorted(tenants, key=lambda pod: pod.ref))
 
 

@@ -7,7 +7,8 @@ from enum import StrEnum
 
 from gpuslice.analysis.matching import barring_taints, is_available
 from gpuslice.analysis.mig_layout import find_recarvings
-from gpuslice.analysis.placement import Ask, Board, Need, Stock, lacking
+from gpuslice.analysis.placement import Board, Need, lacking
+from gpuslice.analysis.supply import Ask, Stock
 from gpuslice.analysis.wording import amount_of, are, counted, some
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod, PodSpec
@@ -47,12 +48,12 @@ class Blocker:
 
 def explain(board: Board, pods: list[Pod]) -> Iterator[Blocker]:
     """One for each GPU resource of each pod. Pods of one shape are judged once."""
-    known: dict[tuple[PodSpec, Ask], tuple[Cause, str]] = {}
+    known: dict[object, tuple[Cause, str]] = {}
     for pod in pods:
         need = board.need(pod)
         for ask in need.asks:
-            if (verdict := known.get((pod.spec, ask))) is None:
-                verdict = known[pod.spec, ask] = _Inquiry(board, pod.spec, need, ask).verdict()
+            if (verdict := known.get(key := (pod.spec, need.asks, need.unmodelled, ask))) is None:
+                verdict = known[key] = _Inquiry(board, pod.spec, need, ask).verdict()
             yield Blocker(pod, ask.supply.resource, ask.units, *verdict)
 
 
@@ -73,10 +74,12 @@ class _Inquiry:
         return f"It waits at the scheduling gate {some(gates)}, which its controller must remove." if gates else None
 
     def _other(self) -> str | None:
+        if self._need.unknown:
+            return f"The cause is unknown, because {self._need.unknown}."
         node = next((node for node in self._enough if self._board.copies_on(self._need, node.name)), None)
         if node is None:
             return None
-        rules = list(self._spec.unmodelled)
+        rules = list(self._need.unmodelled)
         if self._spec.scheduler != PodSpec().scheduler:
             rules.append(f"the scheduler {self._spec.scheduler}")
         suspects = f" It uses {some(rules, 9)}, which gpuslice does not model." if rules else ""
@@ -85,15 +88,18 @@ class _Inquiry:
     def _mig_layout(self) -> str | None:
         for found in find_recarvings(self._board, self._need.constraints, self._ask):
             devices = some((f"{count} × {profile}" for profile, count in found.free_devices.items()), 9)
+            profile = self._ask.supply.profile
             return (
-                f"No {self._resource} is free, but {found.node} has {devices} free, enough for {self._units} if it is "
-                "repartitioned. Those devices may lie on different cards."
+                f"No {profile.name if profile else self._resource} is free, but {found.node} has {devices} free, "
+                f"enough for {self._units} if it is repartitioned. Those devices may lie on different cards."
             )
         return None
 
     def _no_such_resource(self) -> str | None:
-        if self._stocks:
+        if self._stocks or self._ask.supply.unselected:
             return None
+        if classes := self._ask.supply.classes:
+            return f"No node publishes a device of the class {some(classes)}; check that class and its driver."
         near = difflib.get_close_matches(self._resource, self._board.supplies, n=3, cutoff=0)
         hint = f"The nearest names are {some(near)}." if near else "None advertises any GPU; check the device plugin."
         return f"No node advertises {self._resource}. {hint}"
@@ -101,6 +107,8 @@ class _Inquiry:
     def _selector(self) -> str | None:
         if self._nodes.matching:
             return None
+        if self._ask.supply.unselected:
+            return f"Its claims' selectors match no device of the class {some(self._ask.supply.classes)}."
         nodes = [self._board.nodes[name] for name in self._stocks]
         hints = []
         for key, value in self._need.constraints.node_selector.items():
@@ -137,7 +145,7 @@ class _Inquiry:
 
     def _fragmentation(self) -> str | None:
         nodes, free = self._nodes.with_free_units, self._nodes.free_units
-        if free < self._units:
+        if free < self._units or not nodes:
             return None
         most = self._stocks[nodes[0].name].free
         where = f"on {counted(len(nodes), 'node')}, at most {most} on one"

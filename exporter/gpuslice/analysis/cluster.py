@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpuslice.analysis.causes import Blocker, explain
+from gpuslice.analysis.dra.usage import DraUsage
 from gpuslice.analysis.placement import Board
 from gpuslice.analysis.pools import Pool, build_pools
 from gpuslice.analysis.units import NodeUnits
@@ -18,11 +19,12 @@ class ClusterReport:
     pools: list[Pool]
     blockers: list[Blocker]
     """The longest-waiting first."""
+    claims: DraUsage
 
 
 def analyse_cluster(cluster: Cluster, resources: GpuResources, pool_label: str | None) -> ClusterReport:
     board = Board(cluster, resources)
-    rows = []
+    rows = list(board.claims.usage.nodes)
     for resource, supply in board.supplies.items():
         for name, stock in supply.stocks.items():
             allocatable = board.nodes[name].allocatable.get(resource, 0)
@@ -32,4 +34,4 @@ def analyse_cluster(cluster: Cluster, resources: GpuResources, pool_label: str |
                 )
             )
     blockers = sorted(explain(board, board.pending), key=lambda blocker: blocker.pod.created or float("inf"))
-    return ClusterReport(board.nodes, build_pools(board, rows, pool_label), blockers)
+    return ClusterReport(board.nodes, build_pools(board, rows, pool_label), blockers, board.claims)

@@ -37,6 +37,7 @@ class EvictionRules:
             (kind == "DaemonSet", "it belongs to a DaemonSet"),
             (kind == "Node", "it is a static pod"),
             (pod.deleting, "it is terminating already"),
+            (bool(pod.claims), "it has resource claims, which defrag does not place"),
             (pod.pinned, "it is marked not safe to evict"),
             (len(budgets) > 1, "the Eviction API refuses a pod under several PodDisruptionBudgets"),
             (any(budget.allowed < 1 for budget in budgets), "its PodDisruptionBudget allows no disruption"),

@@ -14,7 +14,7 @@ class Holding:
     pod: PodRef
     container: str
     resource: str
-    units: int
+    units: float
 
 
 @dataclass(slots=True)
@@ -42,7 +42,9 @@ def base_ids(kubelet: KubeletReading) -> set[str]:
     return {parse_id(unit.device_id).base for unit in units}
 
 
-def build_ledger(kubelet: KubeletReading, uuids: Mapping[str, str], unfinished: Collection[PodRef] | None) -> Ledger:
+def build_ledger(
+    kubelet: KubeletReading, uuids: Mapping[str, str], unfinished: Collection[PodRef] | None, drivers: Collection[str]
+) -> Ledger:
     """Older kubelets go on listing finished pods, so where the API server is known it decides who counts."""
     ids: dict[str, dict[str, Ids]] = defaultdict(lambda: defaultdict(Ids))
     for unit in kubelet.allocatable or ():
@@ -60,5 +62,11 @@ def build_ledger(kubelet: KubeletReading, uuids: Mapping[str, str], unfinished: 
         uuid = uuids[parsed.base]
         ids[unit.resource][uuid].held.add(parsed.replica)
         counts[uuid][pod, assignment.container, unit.resource] += 1
-    holdings = {uuid: tuple(sorted(Holding(*key, n) for key, n in held.items())) for uuid, held in counts.items()}
+    holdings = {}
+    for uuid, held in counts.items():
+        # Pods that share a claimed device each have a part of its one unit.
+        sharers = sum(resource in drivers for _, _, resource in held)
+        holdings[uuid] = tuple(
+            sorted(Holding(*key, n / sharers if key[2] in drivers else n) for key, n in held.items())
+        )
     return Ledger({resource: dict(devices) for resource, devices in ids.items()}, holdings)

@@ -1,13 +1,15 @@
 """Free MIG devices of the wrong profile that would make the right one."""
 
 import math
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from gpuslice.analysis.labels import read_labels
-from gpuslice.analysis.placement import Ask, Board
+from gpuslice.analysis.placement import Board
+from gpuslice.analysis.supply import Ask
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Constraints
-from gpuslice.model.resources import resource_mig_profile
+from gpuslice.model.resources import find_mig_profile, resource_mig_profile
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,25 +20,33 @@ class Recarving:
 
 
 def find_recarvings(board: Board, constraints: Constraints, ask: Ask) -> list[Recarving]:
-    wanted = resource_mig_profile(ask.supply.resource)
-    eligible = board.candidates(constraints, ask.supply).eligible
-    if wanted is None or any(ask.supply.stocks[node.name].free for node in eligible):
+    wanted = ask.supply.profile or resource_mig_profile(ask.supply.resource)
+    if wanted is None or any(
+        ask.supply.stocks[node.name].free for node in board.candidates(constraints, ask.supply).eligible
+    ):
         return []
-    found: dict[str, tuple[dict[str, int], int, int]] = {}
+    found = []
+    for node, free in sorted((ask.supply.free_profiles or _free_profiles(board)).items()):
+        others = {
+            profile: count
+            for name, count in free.items()
+            if count and (profile := find_mig_profile(name)) and profile != wanted
+        }
+        slices = sum(profile.compute_slices * count for profile, count in others.items())
+        gb = sum(profile.memory_gb * count for profile, count in others.items())
+        enough = slices >= ask.units * wanted.compute_slices and gb >= ask.units * wanted.memory_gb
+        if enough and board.accepts(constraints, board.nodes[node]):
+            found.append(Recarving(node, {profile.name: count for profile, count in others.items()}))
+    return found
+
+
+def _free_profiles(board: Board) -> dict[str, Counter[str]]:
+    free: dict[str, Counter[str]] = defaultdict(Counter)
     for resource, supply in board.supplies.items():
-        profile = resource_mig_profile(resource)
-        if profile is None or profile.name == wanted.name:
-            continue
-        for node in board.candidates(constraints, supply).with_free_units:
-            if count := _free_devices(node, resource, supply.stocks[node.name].free):
-                devices, slices, gb = found.get(node.name, ({}, 0, 0))
-                devices[profile.name] = devices.get(profile.name, 0) + count
-                found[node.name] = devices, slices + count * profile.compute_slices, gb + count * profile.memory_gb
-    return [
-        Recarving(node, devices)
-        for node, (devices, slices, gb) in sorted(found.items())
-        if slices >= ask.units * wanted.compute_slices and gb >= ask.units * wanted.memory_gb
-    ]
+        if profile := resource_mig_profile(resource):
+            for name, stock in supply.stocks.items():
+                free[name][profile.name] += _free_devices(board.nodes[name], resource, stock.free)
+    return free
 
 
 def _free_devices(node: Node, resource: str, free_units: int) -> int:

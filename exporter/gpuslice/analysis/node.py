@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from gpuslice.analysis.dra.local import with_claimed
 from gpuslice.analysis.holdings import Ledger, base_ids, build_ledger
 from gpuslice.analysis.ids import resolve_all
 from gpuslice.analysis.inventory import merge_devices
@@ -32,20 +33,22 @@ class NodeReport:
 def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
     objects, nvml = snapshot.objects, snapshot.nvml
     usage = count_usage([objects.node], objects.pods, resources) if objects else Usage()
-    kubelet = snapshot.kubelet or KubeletReading()
     listed = merge_devices(nvml, snapshot.cuda, snapshot.host)
+    kubelet = with_claimed(snapshot.kubelet, snapshot.slices, listed) if snapshot.kubelet else KubeletReading()
     devices, uuids = resolve_all(base_ids(kubelet), listed, nvml.vanished if nvml else ())
     unfinished = {pod.ref for pod in objects.pods if not pod.finished} if objects else None
-    ledger = build_ledger(kubelet, uuids, unfinished)
+    ledger = build_ledger(kubelet, uuids, unfinished, resources.drivers)
     sharing = _share(snapshot, usage, ledger, {device.uuid: device for device in devices})
     recent = snapshot.now - REJECTION_WINDOW
     return NodeReport(
         snapshot,
         usage,
-        sharing,
+        {name: own for name, own in sharing.items() if name not in resources.drivers},  # `cluster` has those.
         _report_devices(snapshot, usage, ledger, sharing, devices),
         _held_gpus(usage, ledger, sharing),
-        rejections=sum(at > recent for at in objects.rejections) if objects and usage.nodes else None,
+        rejections=sum(at > recent for at in objects.rejections)
+        if objects and (usage.nodes or snapshot.slices)
+        else None,
     )
 
 
@@ -73,7 +76,9 @@ def _report_devices(
     knows_health = snapshot.kubelet is not None and snapshot.kubelet.allocatable is not None
     # A holder that the kubelet has not listed yet, or that holds an id we cannot place, may hold any device.
     placed = {holding.pod for holdings in ledger.holdings.values() for holding in holdings}
-    unplaced = {row.pod.ref for row in usage.pods} - placed
+    unplaced = {row.pod.ref for row in usage.pods}
+    unplaced |= {pod.ref for pod in (snapshot.objects.pods if snapshot.objects else ()) if pod.claims}
+    unplaced -= placed
     unplaced |= {h.pod for device in devices if device.unresolved for h in ledger.holdings.get(device.uuid, ())}
 
     reports, by_uuid = [], {device.uuid: device for device in devices}
@@ -114,7 +119,7 @@ def _held_gpus(usage: Usage, ledger: Ledger, sharing: Mapping[str, ResourceShari
     for uuid, holdings in ledger.holdings.items():
         for holding in holdings:
             size = sharing[holding.resource].device_gpus_per_unit[uuid]
-            unit_sizes[holding.pod, holding.resource] += [size] * holding.units
+            unit_sizes[holding.pod, holding.resource] += [size] * int(holding.units)
     held = {}
     for row in usage.pods:
         key = row.pod.ref, row.resource

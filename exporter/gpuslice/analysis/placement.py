@@ -2,12 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
+from gpuslice.analysis.dra.asks import DraAsks
+from gpuslice.analysis.dra.inventory import Inventory, take_inventory
+from gpuslice.analysis.dra.usage import DraUsage, count_claims
 from gpuslice.analysis.matching import barring_taints, is_available, selects
+from gpuslice.analysis.supply import Ask, Stock, Supply
 from gpuslice.analysis.units import effective_request, gpu_request
+from gpuslice.model.claims import Dra
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Constraints, Pod, PodSpec
@@ -15,28 +19,6 @@ from gpuslice.model.quantity import Amounts
 from gpuslice.model.resources import GpuResources
 
 SLOT = "pods"
-
-
-class Stock(NamedTuple):
-    """One node's units of one GPU resource."""
-
-    advertised: int
-    free: int
-    free_if_healthy: int
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Supply:
-    """A GPU resource's stock on each node that advertises it."""
-
-    resource: str
-    stocks: Mapping[str, Stock]
-
-
-@dataclass(frozen=True, slots=True)
-class Ask:
-    supply: Supply
-    units: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +29,12 @@ class Need:
     asks: tuple[Ask, ...]
     others: Amounts
     """CPU, memory, a pod slot and every other resource that is not a GPU."""
+    unmodelled: tuple[str, ...] = ()
+
+    @property
+    def unknown(self) -> str:
+        """Why it cannot be said where the pod fits, if it cannot."""
+        return next((ask.supply.unknown for ask in self.asks if ask.supply.unknown), "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +78,7 @@ class Board:
                 self.pods_on[pod.node].append(pod)
         self.pending = sorted(filter(is_pending, self.pods_on.pop("", ())), key=lambda pod: pod.ref)
         self._rooms: dict[str, Amounts] = {}
+        self._asks: dict[tuple[str, int], Ask] = {}
         self._needs: dict[PodSpec, Need] = {}
         self._candidates: dict[tuple[Constraints, Supply], Candidates] = {}
 
@@ -114,14 +103,43 @@ class Board:
                     stocks[resource][name] = Stock(advertised, max(0, left), max(0, left + unhealthy))
         return {resource: Supply(resource, stocks[resource]) for resource in sorted(stocks)}
 
+    @cached_property
+    def inventory(self) -> Inventory:
+        return take_inventory(self.cluster.dra.slices if self.cluster.dra else ())
+
+    @cached_property
+    def claims(self) -> DraUsage:
+        claims = self.cluster.dra.claims if self.cluster.dra else ()
+        return count_claims(
+            self.inventory, claims, self.cluster.pods if claims else (), self.nodes, self.resources.drivers
+        )
+
+    @cached_property
+    def _dra_asks(self) -> DraAsks:
+        return DraAsks(self.cluster.dra or Dra(), self.inventory, self.nodes, self.resources.drivers)
+
     def need(self, pod: Pod) -> Need:
         spec = pod.spec
         if (need := self._needs.get(spec)) is None:
             gpus = gpu_request(spec, self.resources)
-            asks = tuple(Ask(self.supplies.get(name) or Supply(name, {}), units) for name, units in gpus.items())
+            asks = tuple(self._ask(resource, units) for resource, units in gpus.items())
             others = {resource: amount for resource, amount in whole_request(spec).items() if resource not in gpus}
-            need = self._needs[spec] = Need(spec.constraints, asks, others)
-        return need
+            need = self._needs[spec] = Need(spec.constraints, asks, others, spec.unmodelled)
+        if not pod.claims:
+            return need
+        ask, foreign = self._dra_asks.for_claims(pod)
+        unmodelled = (*need.unmodelled, *["claims for other devices"] * foreign)
+        return replace(need, asks=(*need.asks, *filter(None, [ask])), unmodelled=unmodelled)
+
+    def _ask(self, resource: str, units: int) -> Ask:
+        if (ask := self._asks.get((resource, units))) is None:
+            supply = self.supplies.get(resource) or Supply(resource, {})
+            if served := self._dra_asks.for_extended(resource, units):
+                # Where a node advertises the resource, the scheduler uses that and makes no claim.
+                stocks = {**served.supply.stocks, **supply.stocks}
+                supply = Supply(resource, stocks, unknown=served.supply.unknown)
+            ask = self._asks[resource, units] = Ask(supply, units)
+        return ask
 
     def candidates(self, constraints: Constraints, supply: Supply) -> Candidates:
         if (found := self._candidates.get((constraints, supply))) is None:
@@ -139,11 +157,7 @@ class Board:
 
     def copies_on(self, need: Need, node: str) -> int:
         """By size alone."""
-        count = copies(need.others, self.room(node))
-        for ask in need.asks:
-            stock = ask.supply.stocks.get(node)
-            count = min(count, stock.free // ask.units if stock else 0)
-        return count
+        return min([copies(need.others, self.room(node)), *(ask.copies_on(node) for ask in need.asks)])
 
     def fit(self, need: Need) -> Counter[str]:
         """How many more such pods each node takes."""
@@ -151,4 +165,5 @@ class Board:
             nodes = self.candidates(need.constraints, need.asks[0].supply).with_free_units
         else:
             nodes = [node for node in self.nodes.values() if self.accepts(need.constraints, node)]
-        return +Counter({node.name: self.copies_on(need, node.name) for node in nodes})
+        places = +Counter({node.name: self.copies_on(need, node.name) for node in nodes})
+        return Counter(dict(places.most_common(1))) if any(ask.supply.one_node for ask in need.asks) else places

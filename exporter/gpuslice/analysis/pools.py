@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from gpuslice.analysis.labels import node_product
 from gpuslice.analysis.matching import is_available
-from gpuslice.analysis.placement import Board, Need
-from gpuslice.analysis.units import NodeUnits, gpu_request
+from gpuslice.analysis.placement import Board
+from gpuslice.analysis.units import NodeUnits, effective_request, gpu_request
 from gpuslice.model.nodes import Node
+from gpuslice.model.pods import Pod
 
 STANDARD_SIZES = (1, 2, 4, 8)
 
@@ -90,8 +91,9 @@ def build_pools(board: Board, rows: Iterable[NodeUnits], label: str | None) -> l
     return [pools[key] for key in sorted(pools)]
 
 
-def _shape(need: Need, units: int) -> Shape:
-    return Shape(units, need.others.get("cpu", 0), need.others.get("memory", 0))
+def _shape(pod: Pod, units: int) -> Shape:
+    request = effective_request(pod.spec)
+    return Shape(units, request.get("cpu", 0), request.get("memory", 0))
 
 
 def _add_demand(board: Board, pool_of: Mapping[str, Mapping[str, Pool]]) -> None:
@@ -99,15 +101,20 @@ def _add_demand(board: Board, pool_of: Mapping[str, Mapping[str, Pool]]) -> None
         for pod in board.pods_on.get(node, ()):
             for resource, units in gpu_request(pod.spec, board.resources).items():
                 if pool := pool_of.get(resource, {}).get(node):
-                    pool.demand[_shape(board.need(pod), units)] += 1
+                    pool.demand[_shape(pod, units)] += 1
+    # A share of a claimed device is no size that whole units could be stranded for.
+    for row in board.claims.usage.pods:
+        if row.held == int(row.held) > 0:
+            pool_of[row.resource][row.pod.node].demand[_shape(row.pod, int(row.held))] += 1
 
+    by_claim = {node: pool for driver in board.resources.drivers for node, pool in pool_of.get(driver, {}).items()}
     reachable: dict[object, list[Pool]] = {}
     for pod in board.pending:
         need = board.need(pod)
         for ask in need.asks:
             if (key := (need.constraints, ask.supply)) not in reachable:
                 by_node = pool_of.get(ask.supply.resource, {})
-                found = (by_node.get(node.name) for node in board.candidates(*key).eligible)
-                reachable[key] = list({pool.name: pool for pool in found if pool}.values())
-            for pool in reachable[key]:
-                pool.demand[_shape(need, ask.units)] += 1
+                found = (by_node.get(node.name) or by_claim[node.name] for node in board.candidates(*key).eligible)
+                reachable[key] = list({(pool.name, pool.resource): pool for pool in found}.values())
+            for pool in reachable[key] if ask.units and ask.supply.whole_units else ():
+                pool.demand[_shape(pod, ask.units)] += 1

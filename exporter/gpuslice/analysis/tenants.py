@@ -1,6 +1,5 @@
 """One device, with everything that the kubelet and the driver say of those who use it."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -38,10 +37,10 @@ class DeviceReport:
         return max((units.replicas for units in self.units), default=None)
 
     @property
-    def units_by_pod(self) -> Counter[PodRef]:
-        counts: Counter[PodRef] = Counter()
+    def units_by_pod(self) -> dict[PodRef, float]:
+        counts: dict[PodRef, float] = {}
         for holding in self.holdings:
-            counts[holding.pod] += holding.units
+            counts[holding.pod] = counts.get(holding.pod, 0) + holding.units
         return counts
 
     @property

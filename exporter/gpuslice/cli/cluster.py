@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from gpuslice.cli import options
+from gpuslice.cli.options import Part
 from gpuslice.cli.output import start_logging
 from gpuslice.model.errors import GpusliceError
 
@@ -16,7 +17,9 @@ def cluster(
         str | None, typer.Option(metavar="LABEL", help="The node label that names a pool. Else the GPU product.")
     ] = None,
     stale_after: options.StaleAfter = None,
+    disable: options.Disable = None,
     extra_resource: options.ExtraResource = None,
+    dra_driver: options.DraDriver = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
@@ -31,13 +34,15 @@ def cluster(
     from gpuslice.server.run import run
     from gpuslice.sources.health import Health
     from gpuslice.sources.kubernetes.connection import Connection, find_cluster
-    from gpuslice.sources.kubernetes.whole import ClusterObjects
+    from gpuslice.sources.kubernetes.whole import ClusterClaims, ClusterObjects
 
     start_logging(log_level)
     target, refresher = find_cluster(kubeconfig, context), Refresher()
     if target is None:
         raise GpusliceError("no cluster is configured; pass --kubeconfig or set KUBECONFIG")
-    health = Health("kubernetes", stale_after or options.API_STALE_AFTER, refresher.notify)
-    objects = ClusterObjects(Connection(target, api_timeout), health, api_silence)
-    exporter = ClusterExporter(objects, options.gpu_resources(extra_resource), pool_label)
+    connection, life = Connection(target, api_timeout), stale_after or options.API_STALE_AFTER
+    resources = options.gpu_resources(extra_resource, dra_driver)
+    objects = ClusterObjects(connection, Health("kubernetes", life, refresher.notify), api_silence)
+    claims = ClusterClaims(connection, resources.drivers, Health("dra", life, refresher.notify), api_silence)
+    exporter = ClusterExporter(objects, None if Part.DRA in (disable or ()) else claims, resources, pool_label)
     run(exporter, refresher, Server(*options.split_address(web_listen_address), refresher, web_config_file), "cluster")

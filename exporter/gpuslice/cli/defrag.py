@@ -28,6 +28,7 @@ def defrag(
     from_file: options.FromFile = None,
     output: options.Output = options.Format.TABLE,
     extra_resource: options.ExtraResource = None,
+    dra_driver: options.DraDriver = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
@@ -43,7 +44,8 @@ def defrag(
     from gpuslice.sources.kubernetes.budgets import BUDGETS
 
     objects = Objects(from_file, kubeconfig, context, api_timeout)
-    board = Board(objects.cluster(labels=True, also=pod), options.gpu_resources(extra_resource))
+    resources = options.gpu_resources(extra_resource, dra_driver)
+    board = Board(objects.cluster(resources, labels=True, also=pod), resources)
     pending = find_pending(board, pod)
     budgets = objects.list_all(BUDGETS, _refuse)
     rules = EvictionRules(budgets, Permissions(move_jobs, move_local_storage))

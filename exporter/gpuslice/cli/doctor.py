@@ -26,6 +26,7 @@ def doctor(
     kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
     probe: options.Probe = Mode.AUTO,
     extra_resource: options.ExtraResource = None,
+    dra_driver: options.DraDriver = None,
     driver_timeout: options.DriverTimeout = 20.0,
     path_procfs: options.ProcRoot = "/proc",
     kubeconfig: options.Kubeconfig = None,
@@ -40,7 +41,7 @@ def doctor(
     node = (node_name or socket.gethostname().lower()) if role is Role.NODE else None
     checks = list(check_cluster(kubeconfig, context, api_timeout, node))
     if node:
-        checks.append(check_kubelet(kubelet_socket, options.gpu_resources(extra_resource)))
+        checks.append(check_kubelet(kubelet_socket, options.gpu_resources(extra_resource, dra_driver)))
         checks += check_machine(Procfs(path_procfs), driver_timeout, probe=probe is not Mode.OFF)
     if output is options.Format.JSON:
         print_json({"checks": [asdict(check) for check in checks]})

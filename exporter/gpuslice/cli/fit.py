@@ -7,7 +7,7 @@ import typer
 
 from gpuslice.cli import options
 from gpuslice.cli.output import print_json, print_table, say
-from gpuslice.model.errors import UsageError
+from gpuslice.model.errors import GpusliceError, UsageError
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.pods import Constraints, Container, Pod, PodSpec, Toleration
 from gpuslice.model.quantity import parse_amount
@@ -30,6 +30,7 @@ def fit(
     from_file: options.FromFile = None,
     output: options.Output = options.Format.TABLE,
     extra_resource: options.ExtraResource = None,
+    dra_driver: options.DraDriver = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
@@ -41,25 +42,37 @@ def fit(
     from gpuslice.analysis.wording import counted, some
     from gpuslice.cli.objects import Objects
     from gpuslice.sources.kubernetes.dump import Dump
-    from gpuslice.sources.kubernetes.manifests import MAX_MANIFEST, find_pod
+    from gpuslice.sources.kubernetes.manifests import MAX_MANIFEST, find_pod, with_own_claims
 
     if bool(filename) == any(flag is not None for flag in (resource, units, cpu, memory)):
         raise UsageError("give either -f with a manifest, or a shape with --units, --resource, --cpu and --memory")
+    manifest = Dump([filename] if filename else [], MAX_MANIFEST)
     if filename:
-        pod = find_pod(Dump([filename], MAX_MANIFEST), filename)
+        pod = find_pod(manifest, filename)
     else:
         pod = _shape({resource or GPU: str(units or 1), "cpu": cpu or "0", "memory": memory or "0"})
     pod = _as_new(pod, tolerate_gpu_taint=tolerate_gpu_taint)
-    cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster()
-    board = Board(cluster, options.gpu_resources([*(extra_resource or ()), *filter(None, [resource])]))
-    places = sorted(board.fit(board.need(pod)).items(), key=lambda place: (-place[1], place[0]))
+    resources = options.gpu_resources([*(extra_resource or ()), *filter(None, [resource])], dra_driver)
+    objects = Objects(from_file, kubeconfig, context, api_timeout)
+    cluster = objects.cluster(resources)
+    if pod.claims:
+        cluster = with_own_claims(objects.with_templates(cluster), manifest)
+        if not (cluster.dra and cluster.dra.slices):
+            raise GpusliceError("the pod has resource claims, and no DRA driver's GPUs were found; see --dra-driver")
+    board = Board(cluster, resources)
+    need = board.need(pod)
+    if need.unknown:
+        raise GpusliceError(f"cannot say what fits, because {need.unknown}")
+    places = sorted(board.fit(need).items(), key=lambda place: (-place[1], place[0]))
     total = sum(pods for _, pods in places)
 
     notes = [] if total else [f"{blocker.cause}: {blocker.detail}" for blocker in explain(board, [pod])]
-    if not board.need(pod).asks:
+    if not need.asks:
         notes.append("This pod asks for no GPU.")
-    if pod.spec.unmodelled:
-        notes.append(f"It uses {some(pod.spec.unmodelled, 9)}, which gpuslice does not model, so fewer may fit.")
+    if places and any(ask.supply.one_node for ask in need.asks):
+        notes.append("The copies share a claim, and so a node. This is the best node; the scheduler may pick another.")
+    if need.unmodelled:
+        notes.append(f"It uses {some(need.unmodelled, 9)}, which gpuslice does not model, so fewer may fit.")
     if output is options.Format.JSON:
         print_json({"pods": total, "nodes": [{"node": node, "pods": pods} for node, pods in places], "notes": notes})
         return

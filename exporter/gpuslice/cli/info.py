@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from gpuslice.cli import options
-from gpuslice.cli.output import print_json, say, warn
+from gpuslice.cli.output import number, print_json, say, warn
 from gpuslice.model.devices import CudaProperties
 from gpuslice.model.errors import GpusliceError, Reason, SourceError
 from gpuslice.model.quantity import format_bytes
@@ -51,6 +51,7 @@ def info(
     node_name: options.NodeName = None,
     kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
     extra_resource: options.ExtraResource = None,
+    dra_driver: options.DraDriver = None,
     driver_timeout: options.DriverTimeout = 20.0,
     path_procfs: options.ProcRoot = "/proc",
     kubeconfig: options.Kubeconfig = None,
@@ -62,7 +63,7 @@ def info(
     from gpuslice.sources.driver import read_host, read_once
     from gpuslice.sources.procfs import Procfs
 
-    procfs, resources = Procfs(path_procfs), options.gpu_resources(extra_resource)
+    procfs, resources = Procfs(path_procfs), options.gpu_resources(extra_resource, dra_driver)
     nvml, cuda, problems = read_once(procfs, driver_timeout)
     for problem in problems:
         warn(problem)
@@ -88,11 +89,15 @@ def _with_pods(
     try:
         from gpuslice.sources.kubelet.client import Kubelet
         from gpuslice.sources.kubernetes.connection import Connection, find_cluster
-        from gpuslice.sources.kubernetes.local import read_local_once
+        from gpuslice.sources.kubernetes.listing import list_all
+        from gpuslice.sources.kubernetes.local import local_slices, read_local_once
 
         snapshot = replace(snapshot, kubelet=Kubelet(path, resources).read())
         if target := find_cluster(kubeconfig, context):
-            snapshot = replace(snapshot, objects=read_local_once(Connection(target, 10), snapshot.name, warn))
+            connection = Connection(target, 10)
+            snapshot = replace(snapshot, objects=read_local_once(connection, snapshot.name, warn))
+            if snapshot.kubelet and snapshot.kubelet.claimed:
+                snapshot = replace(snapshot, slices=list_all(connection, local_slices(snapshot.name, resources), warn))
     except (GpusliceError, ImportError) as error:
         missing = isinstance(error, SourceError) and error.reason is Reason.MISSING
         if not (missing and path == options.DEFAULT_KUBELET_SOCKET):
@@ -135,7 +140,12 @@ def _describe(report: "DeviceReport") -> dict[str, Any]:
         "tenants": None
         if report.tenants is None
         else [
-            {"namespace": pod.namespace, "pod": pod.name, "units": units[pod], "memory_used_bytes": loads.get(pod)}
+            {
+                "namespace": pod.namespace,
+                "pod": pod.name,
+                "units": number(units.get(pod, 0)),
+                "memory_used_bytes": loads.get(pod),
+            }
             for pod in (*report.tenants, *report.trespassers)
         ],
         "processes": None

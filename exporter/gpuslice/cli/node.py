@@ -1,26 +1,18 @@
 """`gpuslice node`."""
 
 import socket
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from gpuslice.cli import options
-from gpuslice.cli.options import duration, size
+from gpuslice.cli.options import Part, duration, size
 from gpuslice.cli.output import start_logging
 from gpuslice.model.probe import Mode, Policy
 
 _DEFAULT = Policy()
 _SHORTEST_PROBE_LIFE = 30.0
 """The budget can keep samples 10 s apart, however short --probe-interval is."""
-
-
-class Part(StrEnum):
-    KUBELET = "kubelet"
-    NVML = "nvml"
-    CUDA = "cuda"
-    GPM = "gpm"
 
 
 def node(
@@ -30,10 +22,9 @@ def node(
     interval: Annotated[float, duration("How often to read the kubelet and NVML.", "5s")] = 5.0,
     stale_after: options.StaleAfter = None,
     kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
-    disable: Annotated[
-        list[Part] | None, typer.Option(metavar="kubelet|nvml|cuda|gpm", help="Switch off a source. Repeatable.")
-    ] = None,
+    disable: options.Disable = None,
     extra_resource: options.ExtraResource = None,
+    dra_driver: options.DraDriver = None,
     probe: options.Probe = Mode.AUTO,
     probe_interval: Annotated[float, duration("The time between samples, if the budget allows.", "15s")] = 15.0,
     probe_min_free: Annotated[int, size("Make no context with less memory free.", "2Gi")] = _DEFAULT.min_free,
@@ -70,18 +61,23 @@ def node(
     from gpuslice.sources.health import Health
     from gpuslice.sources.kubelet.client import Kubelet
     from gpuslice.sources.kubernetes.connection import Connection, find_cluster
-    from gpuslice.sources.kubernetes.local import LocalObjects
+    from gpuslice.sources.kubernetes.local import LocalObjects, LocalSlices
     from gpuslice.sources.procfs import Procfs
 
     start_logging(log_level)
     name, off = node_name or socket.gethostname(), set(disable or ())
-    resources, refresher = options.gpu_resources(extra_resource), Refresher()
+    resources, refresher = options.gpu_resources(extra_resource, dra_driver), Refresher()
     polled_life = stale_after or 3 * interval
     sources = NodeSources(Procfs(path_procfs))
     if target := find_cluster(kubeconfig, context):
         name = node_name or name.lower()  # as the kubelet names its node
-        health = Health("kubernetes", stale_after or options.API_STALE_AFTER, refresher.notify)
-        sources.objects = LocalObjects(Connection(target, api_timeout), name, resources, health, api_silence)
+        connection, watched_life = Connection(target, api_timeout), stale_after or options.API_STALE_AFTER
+        health = Health("kubernetes", watched_life, refresher.notify)
+        sources.objects = LocalObjects(connection, name, resources, health, api_silence)
+        if Part.DRA not in off:
+            sources.slices = LocalSlices(
+                connection, name, resources, Health("dra", watched_life, refresher.notify), api_silence
+            )
     if kubelet_socket and Part.KUBELET not in off:
         health = Health("kubelet", polled_life, refresher.notify, interval)
         sources.kubelet = Polled(health, interval, Kubelet(kubelet_socket, resources).read)

@@ -20,6 +20,14 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class Part(StrEnum):
+    KUBELET = "kubelet"
+    NVML = "nvml"
+    CUDA = "cuda"
+    GPM = "gpm"
+    DRA = "dra"
+
+
 class Level(StrEnum):
     DEBUG = "debug"
     INFO = "info"
@@ -73,8 +81,11 @@ def _resource_name(text: str) -> str:
     return text
 
 
-def gpu_resources(extra: list[str] | None) -> GpuResources:
-    return GpuResources(frozenset(name.strip() for names in extra or () for name in names.split(",")))
+def gpu_resources(extra: list[str] | None, drivers: list[str] | None) -> GpuResources:
+    def names(values: list[str] | None) -> frozenset[str]:
+        return frozenset(name.strip() for value in values or () for name in value.split(","))
+
+    return GpuResources(names(extra), names(drivers) | GpuResources().drivers)
 
 
 Config = Annotated[
@@ -94,6 +105,9 @@ ApiSilence = Annotated[float, duration("Reopen a watch that was silent for this 
 ExtraResource = Annotated[
     list[str] | None,
     typer.Option(parser=_resource_name, metavar="NAME", help="Another resource to count as a GPU. Repeatable."),
+]
+DraDriver = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Another DRA driver whose devices count as GPUs. Repeatable.")
 ]
 FromFile = Annotated[
     list[str] | None,
@@ -125,3 +139,4 @@ WebConfigFile = Annotated[
     str | None,
     typer.Option("--web.config.file", metavar="FILE", help="TLS and basic auth, as other exporters take them."),
 ]
+Disable = Annotated[list[Part] | None, typer.Option(metavar="|".join(Part), help="Switch off a source. Repeatable.")]

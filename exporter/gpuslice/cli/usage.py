@@ -8,17 +8,20 @@ def usage(
     from_file: options.FromFile = None,
     output: options.Output = options.Format.TABLE,
     extra_resource: options.ExtraResource = None,
+    dra_driver: options.DraDriver = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
     config: options.Config = None,
 ) -> None:
     """Show each node's GPU units, and who holds them."""
+    from gpuslice.analysis.placement import Board
     from gpuslice.analysis.units import count_usage
     from gpuslice.cli.objects import Objects
 
-    cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster()
-    counted = count_usage(cluster.nodes, cluster.pods, options.gpu_resources(extra_resource))
+    resources = options.gpu_resources(extra_resource, dra_driver)
+    cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster(resources)
+    counted, claimed = count_usage(cluster.nodes, cluster.pods, resources), Board(cluster, resources).claims
     nodes = [
         {
             "node": row.node,
@@ -28,7 +31,7 @@ def usage(
             "held": number(row.held),
             "free": number(row.free),
         }
-        for row in counted.nodes
+        for row in sorted((*counted.nodes, *claimed.usage.nodes), key=lambda row: row.node)
     ]
     pods = [
         {
@@ -38,16 +41,20 @@ def usage(
             "resource": row.resource,
             "held": number(row.held),
         }
-        for row in counted.pods
+        for row in sorted((*counted.pods, *claimed.usage.pods), key=lambda row: row.pod.node)
+    ]
+    unused = [
+        {"namespace": namespace, "unused_claim": claim, "node": node, "resource": driver, "held": number(units)}
+        for (node, namespace, claim, driver), units in claimed.unused().items()
     ]
     if output is options.Format.JSON:
-        print_json({"nodes": nodes, "pods": pods})
+        print_json({"nodes": nodes, "pods": pods, **({"unused_claims": unused} if unused else {})})
         return
     if not nodes:
         say(
             f"None of the {len(cluster.nodes)} nodes advertises a GPU. For another resource name, use --extra-resource."
         )
-    for rows in filter(None, (nodes, pods)):
-        if rows is pods:
+    for rows in filter(None, (nodes, pods, unused)):
+        if rows is not nodes:
             say()
         print_table([key.upper() for key in rows[0]], (list(row.values()) for row in rows))

@@ -18,6 +18,7 @@ def why(
     from_file: options.FromFile = None,
     output: options.Output = options.Format.TABLE,
     extra_resource: options.ExtraResource = None,
+    dra_driver: options.DraDriver = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
@@ -25,12 +26,16 @@ def why(
 ) -> None:
     """Give the cause for each pending GPU pod."""
     from gpuslice.analysis.causes import explain
-    from gpuslice.analysis.placement import Board
+    from gpuslice.analysis.placement import Board, is_pending
     from gpuslice.cli.objects import Objects
     from gpuslice.cli.pending import find_pending
 
-    cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster(also=pod)
-    board = Board(cluster, options.gpu_resources(extra_resource))
+    resources = options.gpu_resources(extra_resource, dra_driver)
+    objects = Objects(from_file, kubeconfig, context, api_timeout)
+    cluster = objects.cluster(resources, also=pod)
+    if any(not claim.claim for each in cluster.pods if is_pending(each) for claim in each.claims):
+        cluster = objects.with_templates(cluster)
+    board = Board(cluster, resources)
     blockers = list(explain(board, [find_pending(board, pod)] if pod else board.pending))
     if output is options.Format.JSON:
         print_json({"pods": [_describe(blocker) for blocker in blockers]})

@@ -30,6 +30,7 @@ H200 = Product("NVIDIA H200", 140, 700, 1980, _cuda((9, 0), 132, 2048, 228, 50),
 A100 = Product("NVIDIA A100-SXM4-80GB", 80, 400, 1410, _cuda((8, 0), 108, 2048, 164, 40))
 L4 = Product("NVIDIA L4", 24, 72, 2040, _cuda((8, 9), 58, 1536, 100, 48))
 L40S = Product("NVIDIA L40S", 48, 350, 2520, _cuda((8, 9), 142, 1536, 100, 96))
+L40 = Product("NVIDIA L40", 48, 300, 2490, L40S.cuda)
 A10 = Product("NVIDIA A10", 24, 150, 1695, _cuda((8, 6), 72, 1536, 100, 6))
 A10_GUEST = Product("NVIDIA A10-24Q", 24, 150, 1695, A10.cuda)
 ORIN = Product("Orin", 15.3, 25, 918, _cuda((8, 7), 8, 1536, 164, 2))
@@ -73,6 +74,9 @@ class Machine:
     rejections: int = 0
     labelled_replicas: int | None = None
     host_gib: float = 0
+    dra: bool = False
+    """Its cards are handed out by claim. Pods on one card share a claim."""
+    unused_claim_on: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ import random
 from gpuslice.demo import scenario
 from gpuslice.demo.blueprint import GIB, Wish
 from gpuslice.demo.machine import SimulatedMachine
+from gpuslice.model.claims import Dra
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.pods import Container, Owner, Pod, PodSpec, Waiting
@@ -28,7 +29,11 @@ class Fleet:
 
     def cluster(self, now: float) -> Cluster:
         running = (pod for machine in self._machines for pod in machine.pods(now))
-        return Cluster(tuple(machine.node for machine in self._machines), (*running, *self._waiting))
+        parts = [machine.dra() for machine in self._machines]
+        dra = Dra(
+            tuple(s for part in parts for s in part.slices), claims=tuple(c for part in parts for c in part.claims)
+        )
+        return Cluster(tuple(machine.node for machine in self._machines), (*running, *self._waiting), dra)
 
     def trace(self, uuid: str, now: float) -> Trace:
         """What the kernel would record on a GPU that gives each busy tenant a slice in turn."""

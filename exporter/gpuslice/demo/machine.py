@@ -4,10 +4,13 @@ import math
 import random
 import uuid
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 from gpuslice.demo.blueprint import GIB, Machine, Work
 from gpuslice.demo.scenario import product_label
+from gpuslice.model.claims import Allocation, Capacity, Claim, DeviceKey, Dra, Slice, SliceDevice
 from gpuslice.model.devices import (
     MPS_COMMAND,
     Device,
@@ -23,10 +26,10 @@ from gpuslice.model.devices import (
 from gpuslice.model.errors import Reason
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.health import SourceStatus
-from gpuslice.model.kubelet import Assignment, KubeletReading, Unit
+from gpuslice.model.kubelet import Assignment, Claimed, KubeletReading, Unit
 from gpuslice.model.nodes import Node
-from gpuslice.model.pods import Container, Owner, Pod, PodSpec, Runtime
-from gpuslice.model.resources import GPU, MIG_PREFIX, find_mig_profile
+from gpuslice.model.pods import Container, Owner, Pod, PodClaim, PodSpec, Runtime
+from gpuslice.model.resources import GPU, MIG_PREFIX, NVIDIA_DRIVER, find_mig_profile
 from gpuslice.model.snapshot import NodeObjects, NodeSnapshot
 
 _SLICES = 7
@@ -61,7 +64,7 @@ class SimulatedMachine:
         self.devices = [self._instance(card, *each) for card, profiles in instances for each in enumerate(profiles, 1)]
         self.devices = self.devices or self._cards
         self._units = [[self._unit(device, n) for n in range(plan.replicas)] for device in self.devices]
-        unused = [iter(units) for units in self._units]
+        unused = [repeat(units[0]) if plan.dra else iter(units) for units in self._units]
         self._tenants = [self._tenant(work, tuple(next(unused[on]) for on in work.on)) for work in plan.work]
         self._healthy = [unit for at, units in enumerate(self._units) for unit in units if at != plan.lost_card]
         self.node = self._node()
@@ -76,8 +79,9 @@ class SimulatedMachine:
         plan = self._plan
         present = [tenant for tenant in self._tenants if tenant.present(now)]
         assignments = tuple(Assignment(tenant.pod.ref, "main", unit) for tenant in present for unit in tenant.units)
+        claimed = tuple(Claimed(t.pod.ref, "main", self._key(t.work.on[0])) for t in present if plan.dra)
         devices = [self._read(position, now) for position in range(len(self.devices))]
-        sources = [SourceStatus(name, True, now) for name in ("kubernetes", "kubelet", "nvml", "cuda")]
+        sources = [SourceStatus(name, True, now) for name in ("kubernetes", "kubelet", "nvml", "cuda", "dra")]
         if self._integrated:
             sources[2] = SourceStatus("nvml", False, None, Reason.MISSING, "this Jetson has no NVML, and needs none")
         parents = [self._parent(card, profiles) for card, profiles in zip(self._cards, plan.mig, strict=False)]
@@ -86,12 +90,36 @@ class SimulatedMachine:
             plan.name,
             now,
             NodeObjects(self.node, self.pods(now), tuple(now - 60 * n for n in range(plan.rejections))),
-            KubeletReading(tuple(self._healthy), assignments),
+            KubeletReading(claimed=claimed) if plan.dra else KubeletReading(tuple(self._healthy), assignments),
+            self.dra().slices,
             None if self._integrated else NvmlReading(ordered, "580.95.05", "13.0"),
             tuple(Device(d.uuid, d.index, product=d.product, cuda=plan.product.cuda) for d in self.devices),
             HostReading(True, devices[0].memory if self._integrated else None),
             sources=tuple(sources),
         )
+
+    def dra(self) -> Dra:
+        plan = self._plan
+        if not plan.dra:
+            return Dra()
+        capacity = {"memory": Capacity(int(plan.product.gib * GIB) * 1000)}
+        devices = tuple(
+            SliceDevice(
+                self._key(at), plan.name, {"type": "gpu", "uuid": card.uuid, "productName": card.product}, capacity
+            )
+            for at, card in enumerate(self._cards)
+        )
+        claims = []
+        for at, device in enumerate(devices):
+            pods = [tenant.pod for tenant in self._tenants if at in tenant.work.on]
+            if pods or at == plan.unused_claim_on:
+                namespace, name = (pods[0].namespace, pods[0].claims[0].claim) if pods else ("notebooks", "forgotten")
+                users = tuple(pod.name for pod in pods)
+                claims.append(Claim(namespace, name, allocations=(Allocation(device.key),), reserved_for=users))
+        return Dra((Slice(plan.name, NVIDIA_DRIVER, plan.name, 1, devices),), claims=tuple(claims))
+
+    def _key(self, position: int) -> DeviceKey:
+        return DeviceKey(NVIDIA_DRIVER, self._plan.name, f"gpu-{position}")
 
     def _uuid(self, prefix: str) -> str:
         return f"{prefix}-{uuid.UUID(int=self._random.getrandbits(128), version=4)}"
@@ -107,18 +135,23 @@ class SimulatedMachine:
         return Unit(resource, f"{base}::{replica}" if self._plan.replicas > 1 else base)
 
     def _tenant(self, work: Work, units: tuple[Unit, ...]) -> _Tenant:
-        requests = {"cpu": work.cpu * 1000, "memory": work.cpu * 2 * GIB, **Counter(unit.resource for unit in units)}
+        requests = {"cpu": work.cpu * 1000, "memory": work.cpu * 2 * GIB, **self._count(units)}
         owner = Owner(work.kind, work.workload) if work.kind else None
         pod = Pod(
             work.namespace,
             f"{work.workload}-{''.join(self._random.choices('bcdfghjklmnpqrstvwxz2456789', k=5))}",
             PodSpec((Container(FrozenMap(requests)),)),
             self._plan.name,
+            claims=(PodClaim(f"{work.workload}-gpu"),) if self._plan.dra else (),
             controller=owner,
             workload=owner,
             runtime=Runtime((self._uuid("pod"),)),
         )
         return _Tenant(work, pod, units, self._random.randrange(10_000, 4_000_000), self._random.random())
+
+    def _count(self, units: Iterable[Unit]) -> Counter[str]:
+        """Claimed devices are in no request or capacity."""
+        return Counter(() if self._plan.dra else (unit.resource for unit in units))
 
     def _node(self) -> Node:
         plan = self._plan
@@ -132,8 +165,8 @@ class SimulatedMachine:
         host = {"cpu": plan.cpu * 1000, "memory": plan.cpu * 8 * GIB, "pods": 110}
         return Node(
             plan.name,
-            FrozenMap({**host, **Counter(unit.resource for units in self._units for unit in units)}),
-            FrozenMap({**host, **Counter(unit.resource for unit in self._healthy)}),
+            FrozenMap({**host, **self._count(unit for units in self._units for unit in units)}),
+            FrozenMap({**host, **self._count(self._healthy)}),
             FrozenMap({} if self._integrated else labels),
             plan.taints,
             cordoned=plan.cordoned,

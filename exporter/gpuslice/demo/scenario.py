@@ -1,6 +1,6 @@
 """What the simulated fleet consists of. With `troubled`, it has one of every problem that gpuslice can show."""
 
-from gpuslice.demo.blueprint import A10, A10_GUEST, A100, H100, H200, L4, L40S, ORIN, Machine, Product, Wish, Work
+from gpuslice.demo.blueprint import A10, A10_GUEST, A100, H100, H200, L4, L40, L40S, ORIN, Machine, Product, Wish, Work
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.pods import Constraints
 from gpuslice.model.resources import GPU, MIG_PREFIX
@@ -78,7 +78,9 @@ def _partitioned() -> list[Machine]:
 def machines(troubled: bool) -> list[Machine]:
     renders = tuple(Work("vision", "render", (card,), 14, kind="Job", cpu=15) for card in (0, 3))
     desktop = (Work("notebooks", "desktop", (0,), 6, 0.5, "StatefulSet"),)
+    claimed = (Work("vision", "segment", (0,), 30, 0.8), *(Work("speech", "diarize", (1,), 12, 0.2) for _ in range(2)))
     fleet = [
+        Machine("dra-0", L40, 4, claimed, dra=True, unused_claim_on=2 if troubled else None),
         *_training(troubled),
         *_time_sliced(troubled),
         *_partitioned(),

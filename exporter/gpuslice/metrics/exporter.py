@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from gpuslice import __version__
 from gpuslice.metrics.declare import Metric, Samples
 from gpuslice.model.errors import Reason
-from gpuslice.model.health import SourceStatus
+from gpuslice.model.health import SourceStatus, is_absent
 
 _SOURCE = ("node", "source")
 
 BUILD_INFO = Metric("build_info", ("version", "simulated"), "The version, and whether the data is simulated.")
 EXPORTER = Metric("exporter_info", ("exporter", "node"), "Which exporter this is: node or cluster.")
-UP = Metric("source_up", _SOURCE, "1 if the source answers. One that is switched off has no series.")
+UP = Metric("source_up", _SOURCE, "1 if the source answers. One that is switched off, or not served, has no series.")
 LAST_SUCCESS = Metric("source_last_success_timestamp_seconds", _SOURCE, "When the source was last known current.")
 DOWN = Metric("source_down_info", (*_SOURCE, "exporter", "reason"), f"Why the source is down: {', '.join(Reason)}.")
 ERRORS = Metric("source_errors_total", _SOURCE, "Failed reads, failed calls and unreadable objects.", "counter")
@@ -25,10 +25,10 @@ def collect_sources(out: Samples, sources: Iterable[SourceStatus], node: str = "
     exporter = "node" if node else "cluster"
     out.add(EXPORTER, 1, exporter, node)
     for source in sources:
-        if not source.up and source.reason is None:
-            continue  # It has not been tried yet.
-        out.add(UP, source.up, node, source.name)
-        out.add(LAST_SUCCESS, source.last_success, node, source.name)
-        out.add(ERRORS, source.errors, node, source.name)
         if source.reason:
             out.add(DOWN, 1, node, source.name, exporter, source.reason)
+        untried = not source.up and source.reason is None
+        if not (untried or is_absent(source.name, source.reason)):
+            out.add(UP, source.up, node, source.name)
+            out.add(LAST_SUCCESS, source.last_success, node, source.name)
+            out.add(ERRORS, source.errors, node, source.name)

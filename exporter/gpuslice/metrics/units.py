@@ -38,7 +38,6 @@ def collect_usage(out: Samples, usage: Usage) -> None:
         out.add(FREE, row.free, row.node, row.resource)
     for holder in usage.pods:
         out.add(POD_UNITS, holder.held, holder.pod.node, *holder.pod.ref, holder.resource)
-        _workload(out, holder.pod)
 
 
 def collect_units(out: Samples, report: NodeReport) -> None:
@@ -52,14 +51,13 @@ def collect_units(out: Samples, report: NodeReport) -> None:
         out.add(LABEL_MISMATCH, sharing.label_mismatch, node, resource)
     for (ref, resource), gpus in report.held_gpus.items():
         out.add(POD_GPUS, gpus, node, *ref, resource)
-    users = {load.pod for device in report.devices for load in device.usage.loads} - {
-        r.pod.ref for r in report.usage.pods
-    }
-    for pod in report.snapshot.objects.pods if users and report.snapshot.objects else ():
-        if pod.ref in users:
-            _workload(out, pod)
+    holders = {row.pod.ref for row in report.usage.pods}
+    users = {load.pod for device in report.devices for load in device.usage.loads}
+    for pod in report.snapshot.objects.pods if report.snapshot.objects else ():
+        if pod.ref in holders or (pod.ref in users and not pod.claims):  # `cluster` does this for claims.
+            collect_workload(out, pod)
 
 
-def _workload(out: Samples, pod: Pod) -> None:
+def collect_workload(out: Samples, pod: Pod) -> None:
     workload = pod.workload or Owner("Pod", pod.name)
     out.add(POD_WORKLOAD, 1, pod.node, *pod.ref, workload.kind, workload.name)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpuslice.model.claims import Dra
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
 
@@ -10,3 +11,4 @@ from gpuslice.model.pods import Pod
 class Cluster:
     nodes: tuple[Node, ...] = ()
     pods: tuple[Pod, ...] = ()
+    dra: Dra | None = None

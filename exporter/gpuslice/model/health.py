@@ -13,3 +13,8 @@ class SourceStatus:
     reason: Reason | None = None
     problem: str = ""
     errors: int = 0
+
+
+def is_absent(source: str, reason: Reason | None) -> bool:
+    """A cluster with no DRA is not broken."""
+    return source == "dra" and reason is Reason.NOT_SERVED

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpuslice.model.claims import DeviceKey
 from gpuslice.model.pods import PodRef
 
 
@@ -19,7 +20,15 @@ class Assignment:
 
 
 @dataclass(frozen=True, slots=True)
+class Claimed:
+    pod: PodRef
+    container: str
+    device: DeviceKey
+
+
+@dataclass(frozen=True, slots=True)
 class KubeletReading:
     allocatable: tuple[Unit, ...] | None = ()
     """Healthy units, held or not. None if this kubelet does not tell."""
     assignments: tuple[Assignment, ...] = ()
+    claimed: tuple[Claimed, ...] = ()

@@ -84,6 +84,14 @@ class Owner:
 
 
 @dataclass(frozen=True, slots=True)
+class PodClaim:
+    """A ResourceClaim, or the template from which one is yet to be made."""
+
+    claim: str = ""
+    template: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Waiting:
     """What the scheduler has said about an unbound pod."""
 
@@ -117,6 +125,7 @@ class Pod:
     controller: Owner | None = None
     workload: Owner | None = None
     """The controller as people name it: a Deployment, not its ReplicaSet."""
+    claims: tuple[PodClaim, ...] = ()
     waiting: Waiting | None = None
     runtime: Runtime | None = None
     labels: Mapping[str, str] = EMPTY

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 GPU = "nvidia.com/gpu"
 MIG_PREFIX = "nvidia.com/mig-"
 SHARED_SUFFIX = ".shared"
+NVIDIA_DRIVER = "gpu.nvidia.com"
 
 _PROFILE = re.compile(r"(?:(\d{1,2})c\.)?(\d{1,2})g\.(\d{1,4})gb[\w.+-]*", re.ASCII)
 
@@ -15,6 +16,8 @@ class GpuResources:
     """The set of GPU resource names: NVIDIA's, and those that the user added."""
 
     extra: frozenset[str] = frozenset()
+    drivers: frozenset[str] = frozenset({NVIDIA_DRIVER})
+    """The DRA drivers whose devices count. A driver's name stands as their resource."""
 
     def __contains__(self, name: str) -> bool:
         return name in (GPU, GPU + SHARED_SUFFIX) or name.startswith(MIG_PREFIX) or name in self.extra

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gpuslice.model.claims import Slice
 from gpuslice.model.devices import Device, HostReading, NvmlReading
 from gpuslice.model.frozen import EMPTY
 from gpuslice.model.health import SourceStatus
@@ -31,6 +32,7 @@ class NodeSnapshot:
     now: float
     objects: NodeObjects | None = None
     kubelet: KubeletReading | None = None
+    slices: tuple[Slice, ...] = ()
     nvml: NvmlReading | None = None
     cuda: tuple[Device, ...] | None = None
     host: HostReading = HostReading()

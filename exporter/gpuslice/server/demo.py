@@ -12,6 +12,7 @@ from gpuslice.analysis.node import NodeReport, analyse_node
 from gpuslice.analysis.probing import DeviceProbe
 from gpuslice.demo.fleet import Fleet
 from gpuslice.metrics.declare import Samples
+from gpuslice.metrics.dra import collect_dra
 from gpuslice.metrics.exporter import collect_build, collect_sources
 from gpuslice.metrics.node import collect_node
 from gpuslice.metrics.pending import collect_pending
@@ -55,9 +56,10 @@ class DemoExporter:
         for report in reports:
             collect_node(samples, report)
         cluster = analyse_cluster(self._fleet.cluster(now), _RESOURCES, None)
-        sources = [SourceStatus("kubernetes", True, now)]
+        sources = [SourceStatus(name, True, now) for name in ("kubernetes", "dra")]
         collect_sources(samples, sources)
         collect_pools(samples, cluster)
+        collect_dra(samples, cluster.claims, _RESOURCES)
         collect_pending(samples, cluster.blockers, now)
         return Rendering(
             self._renderer.render(samples),

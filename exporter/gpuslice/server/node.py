@@ -20,7 +20,7 @@ from gpuslice.server.prober import Prober
 from gpuslice.server.refresh import Rendering
 from gpuslice.sources.driver import read_host
 from gpuslice.sources.health import Health
-from gpuslice.sources.kubernetes.local import LocalObjects
+from gpuslice.sources.kubernetes.local import LocalObjects, LocalSlices
 from gpuslice.sources.procfs import Procfs
 
 
@@ -30,6 +30,7 @@ class NodeSources:
 
     procfs: Procfs
     objects: LocalObjects | None = None
+    slices: LocalSlices | None = None
     kubelet: Polled[KubeletReading] | None = None
     nvml: Polled[NvmlReading] | None = None
     cuda: Polled[tuple[Device, ...]] | None = None
@@ -59,7 +60,7 @@ class NodeExporter:
         self._sources = sources
         self._prober = prober
         self._renderer = Renderer()
-        self._mirrors = [sources.objects.mirror] if sources.objects else []
+        self._mirrors = [source.mirror for source in (sources.objects, sources.slices) if source]
         self._polled = [source for source in (sources.kubelet, sources.nvml, sources.cuda) if source]
         self.healths: Sequence[Health] = [mirror.health for mirror in self._mirrors] + [p.health for p in self._polled]
 
@@ -95,6 +96,7 @@ class NodeExporter:
             time.time(),
             objects=sources.objects.read() if sources.objects else None,
             kubelet=sources.kubelet.value if sources.kubelet else None,
+            slices=sources.slices.read() if sources.slices else (),
             nvml=nvml,
             cuda=cuda,
             host=read_host(sources.procfs, nvml, cuda),

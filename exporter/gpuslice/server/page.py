@@ -9,7 +9,7 @@ from gpuslice import __version__
 from gpuslice.analysis.node import NodeReport
 from gpuslice.analysis.tenants import DeviceReport
 from gpuslice.analysis.wording import counted
-from gpuslice.model.health import SourceStatus
+from gpuslice.model.health import SourceStatus, is_absent
 from gpuslice.model.quantity import format_bytes
 
 _STYLE = files("gpuslice.server").joinpath("page.css").read_text()
@@ -49,12 +49,14 @@ def draw_page(title: str, nodes: Sequence[NodeReport], *sections: Html, simulate
 
 def draw_sources(sources: Sequence[SourceStatus]) -> Html:
     def word(source: SourceStatus) -> str:
+        if is_absent(source.name, source.reason):
+            return "off"
         return "up" if source.up else "down" if source.reason else "starting"
 
     return tag(
         "div",
         tag("ul", (tag("li", f"{source.name} {word(source)}", class_=word(source)) for source in sources)),
-        (tag("p", f"{source.name}: {source.problem}") for source in sources if source.problem),
+        (tag("p", f"{source.name}: {source.problem}") for source in sources if word(source) == "down"),
         class_="sources",
     )
 
@@ -114,8 +116,8 @@ def _device(node: NodeReport, report: DeviceReport) -> Html:
 
 
 def _segments(report: DeviceReport) -> list[Html]:
-    def segment(text: str, units: int, kind: str) -> Html:
-        return tag("div", text, class_=kind, title=text, style=f"flex-grow:{units}")
+    def segment(text: str, units: float, kind: str) -> Html:
+        return tag("div", text, class_=kind, title=text, style=f"flex-grow:{100 * units:g}")
 
     memory = {load.pod: load.memory for load in report.usage.loads}
     segments = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from gpuslice.analysis.inventory import merge_devices
@@ -14,6 +15,7 @@ from gpuslice.sources.driver import Cuda, Nvml
 from gpuslice.sources.kubelet.client import Kubelet
 from gpuslice.sources.kubernetes.connection import Connection, find_cluster
 from gpuslice.sources.kubernetes.local import read_local_once
+from gpuslice.sources.kubernetes.slices import API
 from gpuslice.sources.procfs import Procfs
 
 Status = Literal["ok", "failed", "skipped"]
@@ -52,10 +54,15 @@ def check_cluster(kubeconfig: str | None, context: str | None, timeout: float, n
         reached = Check("API server", "skipped" if node else "failed", "no cluster is configured; set --kubeconfig")
     yield reached
     for connection in connections:
-        for path in ("/api/v1/nodes", "/api/v1/pods"):
+        claims = ["resourceslices"] if node else ["resourceslices", "deviceclasses", "resourceclaims"]
+        for path in ("/api/v1/nodes", "/api/v1/pods", *(f"{API}/{kind}" for kind in claims)):
             yield from _check_permissions(connection, path)
         if node:
-            yield _attempt("node name", lambda c=connection: read_local_once(c, node, lambda _: None).node.name)  # type: ignore[misc]
+            yield _attempt("node name", partial(_find_node, connection, node))
+
+
+def _find_node(connection: Connection, name: str) -> str:
+    return read_local_once(connection, name, lambda _: None).node.name
 
 
 def _check_permissions(connection: Connection, path: str) -> Iterator[Check]:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from gpuslice.model.errors import Reason, SourceError
-from gpuslice.model.health import SourceStatus
+from gpuslice.model.health import SourceStatus, is_absent
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,10 @@ class Health:
                 self._good_wall = time.time() - (now - self._good_at)
             if error.reason not in self._logged_reasons:
                 self._logged_reasons.add(error.reason)
-                log.warning("source %s is down: %s", self.name, error)
+                if is_absent(self.name, error.reason):
+                    log.info("source %s is off, as this cluster does not serve resource.k8s.io/v1", self.name)
+                else:
+                    log.warning("source %s is down: %s", self.name, error)
             self._errors += error is not self._error
             self._error, self._lasting, self.tried = error, False, True
         self.notify()

@@ -12,8 +12,9 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import grpc
 from google.protobuf.message import DecodeError
 
+from gpuslice.model.claims import DeviceKey
 from gpuslice.model.errors import Reason, SourceError
-from gpuslice.model.kubelet import Assignment, KubeletReading, Unit
+from gpuslice.model.kubelet import Assignment, Claimed, KubeletReading, Unit
 from gpuslice.model.pods import PodRef
 from gpuslice.model.resources import GpuResources
 from gpuslice.sources.kubelet.protocol import SERVICE, AllocatableReply, ListReply
@@ -98,12 +99,19 @@ def decode(allocatable: bytes | None, listed: bytes, resources: GpuResources) ->
     def units(groups: Iterable[Any]) -> list[Unit]:
         return [Unit(group.resource, each) for group in groups if group.resource in resources for each in group.ids]
 
+    containers = [
+        (PodRef(pod.namespace, pod.name), each) for pod in ListReply.FromString(listed).pods for each in pod.containers
+    ]
     return KubeletReading(
         None if allocatable is None else tuple(units(AllocatableReply.FromString(allocatable).devices)),
         tuple(
-            Assignment(PodRef(pod.namespace, pod.name), container.name, unit)
-            for pod in ListReply.FromString(listed).pods
-            for container in pod.containers
-            for unit in units(container.devices)
+            Assignment(pod, container.name, unit) for pod, container in containers for unit in units(container.devices)
+        ),
+        tuple(
+            Claimed(pod, container.name, DeviceKey(device.driver, device.pool, device.name))
+            for pod, container in containers
+            for claim in container.claims
+            for device in claim.devices
+            if device.driver in resources.drivers
         ),
     )

@@ -9,7 +9,9 @@ SERVICE = "/v1.PodResourcesLister"
 # By message: each field's name, number and type. A type in brackets is repeated.
 _MESSAGES = {
     "Devices": [("resource", 1, "string"), ("ids", 2, "[string]")],
-    "Container": [("name", 1, "string"), ("devices", 2, "[Devices]")],
+    "Container": [("name", 1, "string"), ("devices", 2, "[Devices]"), ("claims", 5, "[Claim]")],
+    "Claim": [("devices", 4, "[ClaimedDevice]")],
+    "ClaimedDevice": [("driver", 2, "string"), ("pool", 3, "string"), ("name", 4, "string")],
     "Pod": [("name", 1, "string"), ("namespace", 2, "string"), ("containers", 3, "[Container]")],
     "ListReply": [("pods", 1, "[Pod]")],
     "AllocatableReply": [("devices", 1, "[Devices]")],

@@ -27,6 +27,10 @@ class Collection(Generic[M]):
     selector: str = ""
 
     @property
+    def kind(self) -> str:
+        return self.shape.__name__.lstrip("_")
+
+    @property
     def query(self) -> dict[str, str]:
         return {"fieldSelector": self.selector} if self.selector else {}
 
@@ -37,7 +41,7 @@ class Collection(Generic[M]):
             return whole.metadata, self.convert(whole)
         except ValueError as error:
             metadata = _identity(item) if isinstance(item, msgspec.Raw) else item.metadata
-            complain(f"left out {self.shape.__name__} {key_of(metadata)}, which cannot be read: {error}")
+            complain(f"left out {self.kind} {key_of(metadata)}, which cannot be read: {error}")
             return metadata, None
 
 

@@ -140,7 +140,7 @@ class Connection:
         reason, advice = {
             401: (Reason.UNAUTHORIZED, f"the credentials of {self._target} are expired or revoked; renew them"),
             403: (Reason.FORBIDDEN, f"grant this account list and watch on {kind} with a ClusterRole"),
-            404: (Reason.NOT_SERVED, f"it does not serve {path}"),
+            404: (Reason.NOT_SERVED, f"{path} is not served"),
             429: (Reason.RATE_LIMITED, "it is overloaded; try again, or give this account a FlowSchema"),
         }.get(status, (Reason.ERROR, "see the API server's log"))
         return ApiError(

@@ -28,8 +28,14 @@ class Dump:
     def list_all(self, of: Collection[M], complain: Complain) -> tuple[M, ...]:
         """Where files overlap, the last copy of an object counts."""
         objects: dict[str, M | None] = {}
-        kind = of.shape.__name__
+        kind = of.kind
         for item in self.by_kind.get(kind, ()):
+            if (
+                str(item.get("apiVersion", "")).startswith("resource.k8s.io/v1")
+                and item["apiVersion"] != "resource.k8s.io/v1"
+            ):
+                complain(f"left out a {kind} of {item['apiVersion']}; only resource.k8s.io/v1 is read")
+                continue
             try:
                 whole = msgspec.convert(item, of.shape)
             except msgspec.ValidationError as error:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from gpuslice.analysis.units import gpu_request
+from gpuslice.model.claims import Slice
 from gpuslice.model.errors import Reason, SourceError
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
@@ -18,6 +19,7 @@ from gpuslice.sources.kubernetes.listing import list_all
 from gpuslice.sources.kubernetes.mirror import Mirror
 from gpuslice.sources.kubernetes.nodes import to_node
 from gpuslice.sources.kubernetes.pods import to_pod
+from gpuslice.sources.kubernetes.slices import slices
 
 MAX_REJECTIONS = 500
 
@@ -68,7 +70,7 @@ class LocalObjects:
         if not pod.finished:
             return pod
         runtime = pod.runtime
-        if runtime and runtime.rejected_at and gpu_request(pod.spec, self._resources):
+        if runtime and runtime.rejected_at and (pod.claims or gpu_request(pod.spec, self._resources)):
             oldest = time.time() - REJECTION_WINDOW
             if runtime.rejected_at > oldest and runtime.uids not in self._rejections:
                 recent = sorted((at, uids) for uids, at in self._rejections.items() if at > oldest)
@@ -76,3 +78,18 @@ class LocalObjects:
                 self._rejections = {**kept, runtime.uids: runtime.rejected_at}
                 self.mirror.health.notify()
         return None
+
+
+def local_slices(name: str, resources: GpuResources) -> Collection[Slice]:
+    return slices(resources.drivers, field_is("spec.nodeName", name))
+
+
+class LocalSlices:
+    def __init__(
+        self, connection: Connection, name: str, resources: GpuResources, health: Health, silence: float
+    ) -> None:
+        self.mirror = Mirror(connection, health, silence)
+        self._slices = self.mirror.watch(local_slices(name, resources))
+
+    def read(self) -> tuple[Slice, ...]:
+        return self._slices.values() if self.mirror.health.fresh else ()

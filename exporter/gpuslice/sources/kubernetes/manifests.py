@@ -1,12 +1,16 @@
 """The pod in a manifest that a user wrote."""
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 
+from gpuslice.model.claims import Dra
+from gpuslice.model.cluster import Cluster
 from gpuslice.model.errors import GpusliceError
 from gpuslice.model.pods import Pod
 from gpuslice.sources.kubernetes import wire
+from gpuslice.sources.kubernetes.claims import CLAIMS, TEMPLATES
 from gpuslice.sources.kubernetes.dump import Dump
 from gpuslice.sources.kubernetes.pods import to_pod
 
@@ -38,3 +42,16 @@ def find_pod(manifest: Dump, path: str) -> Pod:
         return to_pod(msgspec.convert({"metadata": item.get("metadata") or {}, "spec": spec}, wire.Pod))
     except ValueError as error:
         raise GpusliceError(f"cannot read the {kind} in {path}: {error}; kubectl would refuse it too") from None
+
+
+def with_own_claims(cluster: Cluster, manifest: Dump) -> Cluster:
+    """The manifest's templates replace the cluster's. Its claims yield to those that exist, which may be allocated."""
+
+    def refuse(problem: str) -> None:
+        raise GpusliceError(problem.removeprefix("left out "))
+
+    dra = cluster.dra or Dra()
+    claims, templates = (manifest.list_all(kind, refuse) for kind in (CLAIMS, TEMPLATES))
+    existing = {(claim.namespace, claim.name) for claim in dra.claims}
+    new = (claim for claim in claims if (claim.namespace, claim.name) not in existing)
+    return replace(cluster, dra=replace(dra, claims=(*dra.claims, *new), templates=(*dra.templates, *templates)))

@@ -7,10 +7,10 @@ from sys import intern
 import msgspec
 
 from gpuslice.model.frozen import EMPTY, FrozenMap
-from gpuslice.model.pods import Owner, Pod, Runtime, Waiting
+from gpuslice.model.pods import Owner, Pod, PodClaim, Runtime, Waiting
 from gpuslice.model.quantity import parse_amount
 from gpuslice.sources.kubernetes import wire
-from gpuslice.sources.kubernetes.specs import to_spec
+from gpuslice.sources.kubernetes.specs import to_spec, without
 
 # The CronJob controller names a Job after its scheduled time, in minutes since 1970.
 _CRON_JOB = re.compile(r"(.+)-[23]\d{7}")
@@ -21,10 +21,16 @@ def to_pod(item: wire.Pod, *, labels: bool = False, runtime: bool = False) -> Po
     metadata, spec, status = item.metadata, item.spec or wire.PodSpec(), item.status or wire.PodStatus()
     annotations = metadata.annotations or _NO_ANNOTATIONS
     controller, workload = _owners(metadata)
+    shape, claims = to_spec(_resized(spec, status)), _claims(spec, status) if spec.resource_claims else ()
+    if spec.node_name and (extended := status.extended_resource_claim_status):
+        # The scheduler met this request with a claim, so it is counted as the claim and not again as a resource.
+        shape = without(shape, frozenset(mapping.resource_name for mapping in extended.request_mappings or ()))
+        claims += (PodClaim(extended.resource_claim_name),)
     return Pod(
         namespace=intern(metadata.namespace or "default"),
         name=metadata.name,
-        spec=to_spec(_resized(spec, status)),
+        spec=shape,
+        claims=claims,
         node=intern(spec.node_name),
         phase=intern(status.phase or "Pending"),
         created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else None,
@@ -35,6 +41,15 @@ def to_pod(item: wire.Pod, *, labels: bool = False, runtime: bool = False) -> Po
         runtime=_runtime(metadata, spec, status) if runtime else None,
         labels=FrozenMap(metadata.labels) if labels and metadata.labels else EMPTY,
         pinned=annotations.safe_to_evict in ("false", False) or annotations.do_not_disrupt in ("true", True),
+    )
+
+
+def _claims(spec: wire.PodSpec, status: wire.PodStatus) -> tuple[PodClaim, ...]:
+    made = {each.name: each.resource_claim_name for each in status.resource_claim_statuses or ()}
+    return tuple(
+        PodClaim(each.resource_claim_name or made.get(each.name, ""), each.resource_claim_template_name)
+        for each in spec.resource_claims or ()
+        if made.get(each.name) != ""  # A status with no name means that no claim was needed.
     )
 
 

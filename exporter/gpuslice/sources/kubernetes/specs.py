@@ -1,5 +1,6 @@
 """A pod's spec, to the model."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import msgspec
@@ -12,7 +13,7 @@ from gpuslice.sources.kubernetes import wire
 
 def to_spec(spec: wire.PodSpec) -> PodSpec:
     """Equal specs come back as one object, and are converted only once."""
-    return _decode_spec(msgspec.json.encode(msgspec.structs.replace(spec, node_name="")))
+    return _decode_spec(msgspec.json.encode(msgspec.structs.replace(spec, node_name="", resource_claims=None)))
 
 
 @lru_cache(maxsize=4096)
@@ -34,6 +35,17 @@ def _decode_spec(encoded: bytes) -> PodSpec:
             unmodelled=_unmodelled(spec),
         )
     )
+
+
+@lru_cache(maxsize=1024)
+def without(spec: PodSpec, resources: frozenset[str]) -> PodSpec:
+    def stripped(containers: tuple[Container, ...]) -> tuple[Container, ...]:
+        return tuple(
+            replace(each, requests=FrozenMap({name: n for name, n in each.requests.items() if name not in resources}))
+            for each in containers
+        )
+
+    return replace(spec, containers=stripped(spec.containers), init_containers=stripped(spec.init_containers))
 
 
 @lru_cache(maxsize=16384)

@@ -21,6 +21,8 @@ M = TypeVar("M")
 log = logging.getLogger(__name__)
 
 _SHORT_WATCH = 1.0
+_UNSERVED_RECHECK = (240, 360)
+"""An API that a cluster lacks comes only with an upgrade, and every node asking often would be a load."""
 
 
 class _Event(msgspec.Struct):
@@ -55,6 +57,7 @@ class Watch(Generic[M]):
     ) -> None:
         self._connection = connection
         self._of = of
+        self._optional = of.path.startswith("/apis/")
         self._silence = silence
         self._on_change = on_change
         self._on_health = on_health
@@ -63,7 +66,6 @@ class Watch(Generic[M]):
         self._lock = threading.Lock()
         self._version = ""
         self._failures = 0
-        self.listed = False
         self.tried = False
         self.error: SourceError | None = None
         self.current_at = -math.inf
@@ -75,28 +77,29 @@ class Watch(Generic[M]):
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
-            started = time.monotonic()
-            floor = 0.0
+            floor, lasted, listing = 0.0, False, not self._version
             try:
-                if not self._version:
+                if listing:
                     self._list()
-                self._watch(stop)
+                lasted = self._watch(stop)
             except ApiError as error:
                 floor = error.retry_after
                 if error.status == 410:
+                    log.debug("the history of %s is gone (410); listing again", self._of.path)
                     self._version = ""
-                if error.status != 410 or self._failures:
+                # Losing history is routine. It is a fault only if a new list keeps coming too late.
+                if error.status != 410 or (listing and self._failures > 1):
                     self._fail(error)
             except SourceError as error:
                 self._fail(error)
             except Exception as error:
                 log.debug("watch of %s failed", self._of.path, exc_info=True)
                 self._fail(SourceError(f"cannot follow {self._of.path}: {error!r}; please report this as a bug"))
-            if self.error or time.monotonic() - started < _SHORT_WATCH:
-                self._failures += 1
+            self._failures = 0 if lasted else self._failures + 1
+            if self._optional and self.error and self.error.reason is Reason.NOT_SERVED:
+                stop.wait(random.uniform(*_UNSERVED_RECHECK))
             else:
-                self._failures = 0
-            stop.wait(retry_delay(self._failures, floor))
+                stop.wait(retry_delay(self._failures, floor))
 
     def _fail(self, error: SourceError) -> None:
         if error.reason != Reason.RATE_LIMITED:
@@ -115,10 +118,11 @@ class Watch(Generic[M]):
                 objects[key] = old if old is not None and old == value else value
         with self._lock:
             self._objects = objects
-        self._version, self.listed, self.current_at = version, True, time.monotonic()
+        self._version, self.current_at = version, time.monotonic()
         self._on_change()
 
-    def _watch(self, stop: threading.Event) -> None:
+    def _watch(self, stop: threading.Event) -> bool:
+        """Whether the watch lasted. One that the server ends at once must not be reopened in a tight loop."""
         query = {
             **self._of.query,
             "watch": "true",
@@ -126,7 +130,7 @@ class Watch(Generic[M]):
             "resourceVersion": self._version,
             "timeoutSeconds": random.randint(300, 600),
         }
-        opened = False
+        opened, started = False, time.monotonic()
         try:
             with self._connection.stream(self._of.path, query, self._silence) as lines:
                 opened = True
@@ -134,7 +138,7 @@ class Watch(Generic[M]):
                 self._on_health()
                 for line in lines:
                     if stop.is_set():
-                        return
+                        break
                     self._apply(decoder(_Event).decode(line))
                     self.current_at = time.monotonic()
         except SourceError as error:
@@ -142,8 +146,9 @@ class Watch(Generic[M]):
                 raise
             # A cut or silent stream proves nothing. Whether the next one opens tells a quiet server from a dead one.
             if error.reason == Reason.TIMEOUT:
-                return
+                return True
         self.current_at = time.monotonic()
+        return self.current_at - started > _SHORT_WATCH
 
     def _apply(self, event: _Event) -> None:
         if event.type == "ERROR":

@@ -158,6 +158,21 @@ class Named(Wire):
     name: str = ""
 
 
+class PodClaim(Wire):
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
+class ExtendedMapping(Wire):
+    resource_name: str = ""
+
+
+class ExtendedClaim(Wire):
+    resource_claim_name: str = ""
+    request_mappings: list[ExtendedMapping] | None = None
+
+
 class PodSpec(Wire):
     node_name: str = ""
     containers: list[Container] | None = None
@@ -172,6 +187,7 @@ class PodSpec(Wire):
     priority: int | None = None
     scheduler_name: str = ""
     scheduling_gates: list[Named] | None = None
+    resource_claims: list[PodClaim] | None = None
 
 
 class ContainerState(Wire):
@@ -194,6 +210,8 @@ class PodStatus(Wire):
     conditions: list[Condition] | None = None
     container_statuses: list[ContainerStatus] | None = None
     init_container_statuses: list[ContainerStatus] | None = None
+    resource_claim_statuses: list[PodClaim] | None = None
+    extended_resource_claim_status: ExtendedClaim | None = None
 
 
 class Pod(Object):

@@ -1,0 +1,1 @@
+"""Dynamic Resource Allocation: counting claimed devices, and seeing what more could be allocated."""

@@ -1,0 +1,79 @@
+"""The published devices of each node, grouped into units."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from gpuslice.analysis.labels import card_slices
+from gpuslice.analysis.matching import untolerated
+from gpuslice.model.claims import Allocation, Counters, DeviceKey, Slice, SliceDevice
+from gpuslice.model.resources import find_mig_profile
+
+_COMPUTE = "multiprocessors"
+
+
+@dataclass(frozen=True, slots=True)
+class Inventory:
+    devices: Mapping[DeviceKey, SliceDevice]
+    by_node: Mapping[str, list[SliceDevice]]
+    counters: Mapping[tuple[str, str], Counters]
+    """By driver and pool."""
+
+    def counters_of(self, device: SliceDevice) -> Counters:
+        return self.counters.get(device.key[:2], {})
+
+    def unit_share(self, device: SliceDevice) -> float:
+        """How much of its unit the device is: a partition's share of the compute, or else of its scarcest counter."""
+        totals = self.counters_of(device)
+        shares = {key: used / totals[key] for key, used in device.consumes.items() if totals.get(key)}
+        if not shares:
+            return 1.0
+        if compute := [share for (_, name), share in shares.items() if name == _COMPUTE]:
+            return compute[0]
+        # A counter of 1 marks a place, such as one memory slice, and is always taken whole.
+        if amounts := [share for key, share in shares.items() if totals[key] > 1000]:
+            return max(amounts)
+        sets = {counter_set for counter_set, _ in shares}
+        return len(shares) / sum(counter_set in sets for counter_set, _ in totals)
+
+    def allocated_share(self, allocation: Allocation) -> float:
+        device = self.devices.get(allocation.device)
+        if device is None:
+            return 1.0  # It is still held, though its driver no longer publishes it.
+        consumed = (allocation.consumed or {}).items()
+        parts = [used / has.value for name, used in consumed if (has := device.capacity.get(name)) and has.value]
+        return self.unit_share(device) * max(parts, default=1.0)
+
+
+def unit_of(device: SliceDevice) -> tuple[str, ...]:
+    """A card and its possible partitions draw on the same counters, and are one unit. So are two faces of one UUID."""
+    counter_set = min(device.consumes, default=("", ""))[0]
+    return (*device.key[:2], counter_set or device.text("uuid") or device.key.name)
+
+
+def is_healthy(device: SliceDevice) -> bool:
+    return not untolerated((), device.taints)
+
+
+def cards_per_unit(device: SliceDevice) -> float:
+    profile = None if device.consumes else find_mig_profile(device.text("profile"))
+    return profile.compute_slices / card_slices(device.text("productName")) if profile else 1.0
+
+
+def take_inventory(slices: Iterable[Slice]) -> Inventory:
+    """While a driver updates a pool, its old and new slices stand side by side. Only the newest count."""
+    pools: dict[tuple[str, str], list[Slice]] = defaultdict(list)
+    for each in sorted(slices, key=lambda each: each.name):
+        pools[each.driver, each.pool].append(each)
+    devices: dict[DeviceKey, SliceDevice] = {}
+    counters: dict[tuple[str, str], dict[tuple[str, str], int]] = defaultdict(dict)
+    for pool, own in pools.items():
+        newest = max(each.generation for each in own)
+        for each in own:
+            if each.generation == newest:
+                devices |= {device.key: device for device in each.devices}
+                counters[pool].update(each.counters)
+    by_node = defaultdict(list)
+    for device in devices.values():
+        by_node[device.node].append(device)
+    return Inventory(devices, dict(by_node), dict(counters))

@@ -1,0 +1,127 @@
+"""Dynamic Resource Allocation: published devices, their classes, and claims. Quantities are in thousandths."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpuslice.model.frozen import EMPTY
+from gpuslice.model.nodes import Taint
+from gpuslice.model.pods import Toleration
+
+
+class DeviceKey(NamedTuple):
+    driver: str
+    pool: str
+    name: str
+
+
+class Version(str):
+    """An attribute that is a semantic version."""
+
+    __slots__ = ()
+
+
+Attribute = str | int | bool | Version
+Counters = Mapping[tuple[str, str], int]
+"""By counter set and counter."""
+
+
+@dataclass(frozen=True, slots=True)
+class Capacity:
+    """How much a device has, and the amounts in which a shareable one gives it out."""
+
+    value: int
+    default: int | None = None
+    minimum: int | None = None
+    maximum: int | None = None
+    step: int | None = None
+    choices: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class SliceDevice:
+    key: DeviceKey
+    node: str
+    attributes: Mapping[str, Attribute] = EMPTY
+    """Names in the driver's own domain are bare."""
+    capacity: Mapping[str, Capacity] = EMPTY
+    consumes: Counters = EMPTY
+    taints: tuple[Taint, ...] = ()
+    shareable: bool = False
+
+    def text(self, attribute: str) -> str:
+        return str(self.attributes.get(attribute, ""))
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    name: str
+    driver: str
+    pool: str
+    generation: int
+    devices: tuple[SliceDevice, ...] = ()
+    counters: Counters = EMPTY
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceClass:
+    name: str
+    selectors: tuple[str, ...] = ()
+    extended_resource: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceRequest:
+    name: str
+    """For an alternative, request/alternative."""
+    device_class: str
+    selectors: tuple[str, ...] = ()
+    count: int | None = 1
+    """None asks for all that match."""
+    admin: bool = False
+    tolerations: tuple[Toleration, ...] = ()
+    capacity: Mapping[str, int] = EMPTY
+
+
+@dataclass(frozen=True, slots=True)
+class AttributeRule:
+    """The devices of these requests, or of all, must agree on an attribute, or must all differ in it."""
+
+    attribute: str
+    requests: tuple[str, ...] = ()
+    distinct: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimSpec:
+    requests: tuple[tuple[DeviceRequest, ...], ...] = ()
+    """Each has its alternatives, in order of preference."""
+    rules: tuple[AttributeRule, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Allocation:
+    device: DeviceKey
+    admin: bool = False
+    consumed: Mapping[str, int] | None = None
+    """None takes the whole device."""
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A ResourceClaim, or a template of one, which has only a spec."""
+
+    namespace: str
+    name: str
+    spec: ClaimSpec = ClaimSpec()
+    allocations: tuple[Allocation, ...] | None = None
+    node: str = ""
+    reserved_for: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Dra:
+    slices: tuple[Slice, ...] = ()
+    classes: tuple[DeviceClass, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    templates: tuple[Claim, ...] = ()
