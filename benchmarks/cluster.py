@@ -1,0 +1,120 @@
+"""The commands and the cluster exporter on a real API server and scheduler, beside their references.
+
+python -m benchmarks.cluster [TRACE_FOLDER]
+"""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+
+from benchmarks import workload
+from benchmarks.measure import fetch, lag, mebibytes, quantile, seconds
+from tests.support.control_plane import ControlPlane
+from tests.support.exporters import GPUSLICE, Exporter, report
+from tests.support.objects import pod
+from tests.support.programs import need
+from tests.support.waiting import eventually
+
+_ROUNDS = 5
+
+
+def load(plane, nodes, pods):
+    with ThreadPoolExecutor(4) as pool:
+        for items in (nodes, pods):
+            list(pool.map(lambda item: bool(plane.create(item)), items))
+
+    def settled():
+        unbound = plane.call("GET", "/api/v1/pods?fieldSelector=spec.nodeName=")["items"]
+        return all(each["status"].get("conditions") for each in unbound) and [len(unbound)]
+
+    [pending] = eventually(settled, 900, every=3)
+    plane.verdict(plane.create(pod("eight", 8)))
+    size = len(plane.send("GET", f"{plane.url}/api/v1/pods").data)
+    print(f"{len(nodes)} nodes, {len(pods)} pods of {size / len(pods) / 1000:.1f} KB, {pending} of them pending")
+    time.sleep(10)
+
+
+def commands(plane):
+    def timed(*command):
+        return seconds(lambda: subprocess.run(command, env=plane.environment, stdout=subprocess.DEVNULL, check=True))
+
+    def raw():
+        return seconds(lambda: [plane.send("GET", f"{plane.url}/api/v1/{kind}").data for kind in ("nodes", "pods")])
+
+    runs = {
+        "raw list": raw,
+        "kubectl": lambda: timed(need("kubectl"), "get", "nodes,pods", "-A", "-o", "json"),
+        "usage": lambda: timed(*GPUSLICE, "usage"),
+        "why": lambda: timed(*GPUSLICE, "why"),
+        "defrag": lambda: timed(*GPUSLICE, "defrag", "default/eight"),
+    }
+    rounds = [{name: run() for name, run in runs.items()} for _ in range(_ROUNDS)]
+    took = {name: median(each[name] for each in rounds) for name in runs}
+    for name, own in took.items():
+        ratios = f"{took['kubectl'] / own:.1f}× faster than kubectl, {own / took['raw list']:.1f}× the raw list"
+        print(f"{name}: {own:.2f} s, {ratios}")
+    plan = report("defrag", "default/eight", env=plane.environment)
+    print(
+        f"defrag: {took['defrag'] - took['usage']:+.2f} s on usage; {plan['summary']} Conclusive: {plan['conclusive']}"
+    )
+
+
+def churn(plane, stop):
+    """A hundred changes a second that each alter the result: pods are bound, and deleted."""
+    start, node = time.monotonic(), plane.call("GET", "/api/v1/nodes?limit=1")["items"][0]["metadata"]["name"]
+
+    def come_and_go(number):
+        plane.delete(plane.create(pod(f"churn-{number}", 0, node, cpu="1m")))
+
+    with ThreadPoolExecutor(4) as pool:
+        for number in itertools.count():
+            if stop.wait(max(0, start + number / 50 - time.monotonic())):
+                break
+            pool.submit(come_and_go, number)
+    return 2 * number / (time.monotonic() - start)
+
+
+def exporter(plane, folder):
+    cluster, numbers = Exporter(["cluster"], folder / "cluster.log", plane.environment).ready(), itertools.count()
+
+    def lags():
+        found = []
+        for name in (f"marker-{number}" for number in itertools.islice(numbers, 15)):
+            marker = pod(name, schedulingGates=[{"name": "benchmark"}])
+            found.append(lag(cluster, lambda marker=marker: plane.create(marker), f'pod="{name}"'))
+            plane.delete(marker)
+            time.sleep(0.7)
+        return f"median {median(found):.2f} s, worst {max(found):.2f} s"
+
+    ours = [seconds(lambda: fetch(cluster)) for _ in range(300)]
+    theirs = median(seconds(plane.scheduler_metrics) for _ in range(9))
+    print(
+        f"scrape: {median(ours) * 1000:.2f} ms (p99 {quantile(ours, 0.99) * 1000:.2f}), {len(cluster.scrape())} series"
+    )
+    print(f"the scheduler's /metrics/resources: {theirs * 1000:.0f} ms, {theirs / median(ours):.0f}× as long")
+    print(f"lag when quiet: {lags()}")
+    with ThreadPoolExecutor(1) as pool:
+        stop = threading.Event()
+        rate, found = pool.submit(churn, plane, stop), lags()
+        stop.set()
+        print(f"lag under {rate.result():.0f} changes a second: {found}")
+    peaks = [mebibytes(each.process.pid) for each in (cluster, plane.daemons["kube-scheduler"])]
+    print(f"peak memory: {peaks[0]:.0f} MiB, {peaks[0] / peaks[1]:.2f} of kube-scheduler's {peaks[1]:.0f} MiB")
+    cluster.stop()
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch, ControlPlane(Path(scratch), controllers=False) as plane:
+        load(plane, *(workload.from_trace(sys.argv[1]) if sys.argv[1:] else workload.generated()))
+        commands(plane)
+        exporter(plane, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

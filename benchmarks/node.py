@@ -1,0 +1,105 @@
+"""The node exporter with 8 cards of 50 replicas and 110 pods: a real API server, and the tests' stand-in driver.
+
+python -m benchmarks.node
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.measure import cpu_seconds, fetch, mebibytes, quantile, seconds
+from benchmarks.workload import padded_pod
+from tests.support.control_plane import ControlPlane
+from tests.support.driver import KERNELS, Driver, Proc, build_libraries, card, process, uuid
+from tests.support.exporters import Exporter
+from tests.support.kubelet import KubeletSocket, replicas
+from tests.support.objects import node
+from tests.support.programs import ROOT
+
+_WINDOW = 120
+_PEAK = "; print([line for line in open('/proc/self/status') if 'VmHWM' in line][0].split()[1])"
+
+
+def _worker_mebibytes():
+    """The real CuPy, imported, with the kernels compiled. A context needs a GPU, so it is not in this."""
+    script = (ROOT / "tests/support/compile_kernels.py").read_text().rstrip() + _PEAK
+    done = subprocess.run([sys.executable, "-c", script, KERNELS, "90"], check=True, capture_output=True, text=True)
+    return int(done.stdout.split()[-1]) / 1024
+
+
+def _watches(plane):
+    text = plane.send("GET", f"{plane.url}/metrics").data.decode()
+    return sum(
+        map(
+            int,
+            re.findall(
+                r'^apiserver_longrunning_requests{.*resource="(?:pods|nodes|resourceslices)".*"WATCH".*} (\d+)',
+                text,
+                re.M,
+            ),
+        )
+    )
+
+
+def measure(plane, folder):
+    driver, proc = Driver(folder / "gpu", build_libraries()), Proc(folder / "proc")
+    kubelet = KubeletSocket(folder / "kubelet.sock").start()
+    plane.create(node("gpu-0", 400))
+    for number in range(110):
+        proc.add(1000 + number, plane.create(padded_pod(f"pod-{number}", 100, 100, 1, "gpu-0")))
+    ids = [each for number in range(8) for each in replicas(uuid(number), 50)]
+    kubelet.set(ids, {f"pod-{number}": [f"{uuid(number % 8)}::{number // 8}"] for number in range(110)})
+
+    def read_anew(busy):
+        driver.set(
+            *(
+                card(n, busy=busy, processes=[process(1000 + pid, 1, busy) for pid in range(n, 110, 8)])
+                for n in range(8)
+            )
+        )
+
+    read_anew(1)
+    flags = [
+        "--node-name=gpu-0",
+        f"--kubelet-socket={kubelet.path}",
+        f"--path.procfs={proc.folder}",
+        "--probe-settle=1s",
+    ]
+    before = _watches(plane)
+    exporter = Exporter(["node", *flags], folder / "node.log", {**plane.environment, **driver.environment}).ready()
+    scrape = exporter.until(lambda scrape: len(scrape.series("probe_stretch_ratio")), 8)
+    pids = [exporter.process.pid, *exporter.children("gpuslice-nvml")]
+    spent = [cpu_seconds(pid) for pid in pids]
+    for tick in range(_WINDOW):
+        time.sleep(1)
+        read_anew(tick % 7 + 1)
+        if tick % 15 == 0:
+            fetch(exporter)
+    shares = [(cpu_seconds(pid) - earlier) / _WINDOW for pid, earlier in zip(pids, spent, strict=True)]
+    print(f"CPU: {sum(shares):.2%} of a core ({shares[0]:.2%} serving, {shares[1]:.2%} NVML)")
+    scrapes = []
+    for _ in range(3000):  # They span several refreshes.
+        scrapes.append(seconds(lambda: fetch(exporter)))
+        time.sleep(0.005)
+    print(f"scrape: p99 {quantile(scrapes, 0.99) * 1000:.1f} ms, {len(scrape)} series")
+    peaks = [mebibytes(pid) for pid in pids]
+    print(f"peak memory: {peaks[0]:.0f} MiB serving, {sum(peaks):.0f} MiB with the NVML child")
+    print(f"open watches: {_watches(plane) - before}, each renewed every 5 to 10 minutes")
+    print(f"SIGTERM to exit: {seconds(lambda: exporter.process.terminate() or exporter.process.wait()):.2f} s")
+    kubelet.stop()
+
+
+def main():
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ControlPlane(Path(scratch), scheduler=False, controllers=False) as plane,
+    ):
+        measure(plane, Path(scratch))
+    print(f"a probe worker before its context: {_worker_mebibytes():.0f} MiB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,145 @@
+"""The cluster exporter at up to 5,000 nodes and 150,000 pods.
+
+A real API server needs a larger machine for that many, so this records one node and one pod from a real one, and
+replays seeded variations of them.
+
+python -m benchmarks.scale
+"""
+
+import copy
+import itertools
+import json
+import queue
+import random
+import tempfile
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from statistics import median
+from urllib.parse import parse_qs, urlsplit
+
+from benchmarks.measure import cpu_seconds, lag, mebibytes
+from benchmarks.workload import padded_pod, seeded_node
+from tests.support.control_plane import ControlPlane
+from tests.support.exporters import Exporter
+from tests.support.objects import GPU
+from tests.support.waiting import eventually
+
+PODS_A_NODE = 30
+
+
+class Recording:
+    """Five pods a node have a GPU, one in a hundred waits, and ten replicas share each owner. There are 500 sizes."""
+
+    def __init__(self, node, pod, node_count):
+        self._node, self.node_count = node, node_count
+        pod = copy.deepcopy(pod)
+        pod["metadata"] |= {"name": "@name@", "uid": "@name@", "resourceVersion": "1"}
+        pod["metadata"]["ownerReferences"][0]["name"] = "@owner@"
+        pod["spec"] |= {"nodeName": "@node@", "schedulingGates": "@gates@"}
+        amounts = {"cpu": "@cpu@", "memory": "@memory@", GPU: "@gpus@"}
+        pod["spec"]["containers"][0]["resources"] = {"limits": amounts, "requests": amounts}
+        self._pod = json.dumps(pod, separators=(",", ":")).replace("%", "%%")
+        for field in ("name", "owner", "node", "cpu", "memory", "gpus"):
+            self._pod = self._pod.replace(f"@{field}@", f"%({field})s")
+        self._pod = self._pod.replace('"@gates@"', "%(gates)s")
+        self.events = queue.Queue()
+
+    def node(self, number):
+        fresh = seeded_node(random.Random(number), number)
+        return json.dumps(
+            {**self._node, "metadata": {**self._node["metadata"], **fresh["metadata"]}, "status": fresh["status"]}
+        )
+
+    def pod(self, number, name=None, gated=False):
+        owner = number // 10
+        size, waits = owner * 7919 % 500, gated or owner % 100 == 99
+        return self._pod % {
+            "name": name or f"workload-{owner:05}-7c9f8d6b5-{number:06}",
+            "owner": f"workload-{owner:05}-7c9f8d6b5",
+            "node": "" if waits else f"node-{number * 7 % self.node_count:04}",
+            "cpu": f"{100 + size % 25 * 40}m",
+            "memory": f"{256 + size // 25 * 128}Mi",
+            "gpus": 1 + size % 8 if waits else int(size % 6 == 0),
+            "gates": '[{"name":"benchmark"}]' if gated else "null",
+        }
+
+    def emit(self, kind, pod):
+        self.events.put(f'{{"type":"{kind}","object":{pod}}}\n'.encode())
+
+
+def serve(recording):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            url = urlsplit(self.path)
+            query, kind = parse_qs(url.query), url.path.rpartition("/")[2]
+            self.send_response(200)
+            self.end_headers()
+            while "watch" in query:
+                if kind != "pods":
+                    threading.Event().wait()
+                self.wfile.write(recording.events.get())
+            total = {"nodes": 1, "pods": PODS_A_NODE}.get(kind, 0) * recording.node_count
+            start = int(query.get("continue", [0])[0])
+            end = min(total, start + int(query["limit"][0]))
+            items = ",".join(map(recording.pod if kind == "pods" else recording.node, range(start, end)))
+            metadata = json.dumps({"resourceVersion": "1", "continue": str(end) if end < total else ""})
+            self.wfile.write(f'{{"metadata":{metadata},"items":[{items}]}}'.encode())
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server
+
+
+def measure(plane, recording):
+    server, stop = serve(recording), threading.Event()
+    kubeconfig = plane.write_kubeconfig("replay", f"http://127.0.0.1:{server.server_port}", token="none")
+    started = time.monotonic()
+    exporter = Exporter(
+        ["cluster", "--kubeconfig", kubeconfig, "--api-silence=1h"], plane.folder / f"{recording.node_count}.log"
+    )
+    eventually(lambda: exporter.get("/readyz").status == 200, 600, every=0.2)
+    ready, spent = time.monotonic() - started, cpu_seconds(exporter.process.pid)
+
+    def churn():
+        dice, start = random.Random(1), time.monotonic()
+        for turn in itertools.count():
+            if stop.wait(max(0, start + turn / 50 - time.monotonic())):
+                return
+            number = dice.randrange(PODS_A_NODE * recording.node_count)
+            recording.emit("DELETED", recording.pod(number))
+            recording.emit("ADDED", recording.pod(number, f"again-{turn}"))
+
+    threading.Thread(target=churn).start()
+    lags = []
+    for name in (f"marker-{number}" for number in range(15)):
+        marker = recording.pod(0, name, gated=True)
+        lags.append(lag(exporter, lambda marker=marker: recording.emit("ADDED", marker), f'pod="{name}"'))
+        time.sleep(0.37)
+    stop.set()
+    print(
+        f"{recording.node_count} nodes, {PODS_A_NODE * recording.node_count} pods: "
+        f"ready in {ready:.1f} s ({spent:.1f} s of CPU), "
+        f"peak {mebibytes(exporter.process.pid):.0f} MiB, {len(exporter.scrape())} series, "
+        f"lag under 100 changes a second: median {median(lags):.2f} s, worst {max(lags):.2f} s"
+    )
+    exporter.stop()
+    server.shutdown()
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        with ControlPlane(Path(scratch), scheduler=False, controllers=False) as plane:
+            recorded = [
+                plane.create(each) for each in (seeded_node(random.Random(0), 0), padded_pod("pod", 1, 1, 1, "n"))
+            ]
+        for node_count in (1250, 2500, 5000):
+            measure(plane, Recording(*recorded, node_count))
+
+
+if __name__ == "__main__":
+    main()
