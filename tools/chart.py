@@ -1,9 +1,14 @@
 """The chart's schema, and the plain manifests that are made from the chart."""
 
 import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 from alerts.source.rules import ALERTS
 from tests.support.programs import need
+
+Schema = Mapping[str, Any]
 
 _TEXT, _FLAG, _OBJECT = {"type": "string"}, {"type": "boolean"}, {"type": "object"}
 _AUTO = {"enum": [True, False, "auto"]}
@@ -16,15 +21,15 @@ _QUANTITIES = {
 }
 
 
-def _only(**properties):
+def _only(**properties: Schema) -> Schema:
     return {"type": "object", "additionalProperties": False, "properties": properties}
 
 
-def _list(items):
+def _list(items: Schema) -> Schema:
     return {"type": "array", "items": items}
 
 
-_POD = {
+_POD: dict[str, Schema] = {
     "priorityClassName": _TEXT,
     "nodeSelector": _LABELS,
     "affinity": _only(nodeAffinity=_OBJECT, podAffinity=_OBJECT, podAntiAffinity=_OBJECT),
@@ -35,7 +40,7 @@ _POD = {
     "extraArgs": _list(_TEXT),
     "extraEnv": _list({**_only(name=_TEXT, value=_TEXT, valueFrom=_OBJECT), "required": ["name"]}),
 }
-_MONITOR = {
+_MONITOR: dict[str, Schema] = {
     "labels": _LABELS,
     "interval": _DURATION,
     "honorLabels": _FLAG,
@@ -45,7 +50,7 @@ _MONITOR = {
 }
 
 
-def values_schema():
+def values_schema() -> Schema:
     alert = _only(enabled=_FLAG, threshold={"type": "number", "minimum": 0}, severity=_TEXT, **{"for": _DURATION})
     values = _only(
         image=_only(
@@ -86,7 +91,7 @@ def values_schema():
     return {"$schema": "http://json-schema.org/draft-07/schema#", **values, "definitions": {"alert": alert}}
 
 
-def manifests(chart):
+def manifests(chart: Path) -> str:
     """The dashboards are left to the chart, or to an import, so that they are not stored a third time."""
     flags = ["--namespace=gpuslice", "--set=dashboards.enabled=false", "--kube-version=1.34.0"]
     return subprocess.run(

@@ -1,7 +1,9 @@
 """Every generated file. `make generate` writes them, and a test fails when one has drifted."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
@@ -20,28 +22,28 @@ _GOLDEN_TIME = 1_800_000_000
 
 
 class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data):
+    def ignore_aliases(self, data: Any) -> bool:
         return True
 
-    def represent_str(self, data):
+    def represent_str(self, data: Any) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def _yaml(value, source, **options):
-    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True, **options)
+def _yaml(value: Any, source: str, **options: Any) -> str:
+    text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True, **options)
     return _NOTICE.format(source) + text
 
 
-def _dashboards():
+def _dashboards() -> Iterator[tuple[str, str]]:
     for module in (fleet, fragmentation, node, teams):
         built = json.loads(JSONEncoder().encode(module.build()))
         yield f"{built['uid']}.json", json.dumps(built, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
 
 
-def generated():
+def generated() -> Iterator[tuple[str, str]]:
     """The path and text of each."""
     golden = DemoExporter(Fleet(1, _GOLDEN_TIME)).render_at(_GOLDEN_TIME).metrics.decode()
     tests = promtool_tests("../gpuslice.rules.yaml")

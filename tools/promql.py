@@ -4,29 +4,31 @@ Exporters overlap in a rollout, so every series goes through `max by` before any
 target's own labels. `cluster` is kept everywhere, and is usually absent.
 """
 
+from collections.abc import Callable, Iterable
+
 _CONTESTED = ("namespace", "pod")
 POD = "node, namespace, pod"
 
 
-def selector(metric, *matchers):
+def selector(metric: str, *matchers: str) -> str:
     inner = ", ".join(filter(None, matchers))
     return f"gpuslice_{metric}{{{inner}}}" if inner else f"gpuslice_{metric}"
 
 
-def own_labels(expression, labels):
+def own_labels(expression: str, labels: Iterable[str]) -> str:
     """Without honor_labels, Prometheus puts the exporter's pod and namespace in place of ours."""
     for label in labels:
         expression = f'label_replace({expression}, "{label}", "$1", "exported_{label}", "(.+)")'
     return expression
 
 
-def unique(expression, by, *, contested=_CONTESTED):
+def unique(expression: str, by: str, *, contested: tuple[str, ...] = _CONTESTED) -> str:
     labels = [label for label in by.split(", ") if label]
     kept = ", ".join(["cluster", *labels])
     return f"max by ({kept}) ({own_labels(expression, [label for label in labels if label in contested])})"
 
 
-def slowdown(window, *matchers):
+def slowdown(window: str, *matchers: str) -> str:
     """The mean over the samples that waited."""
     total, count = (
         f"sum by (cluster, node, uuid) (rate({selector(f'probe_waited_slowdown_{part}', *matchers)}[{window}]))"
@@ -35,7 +37,7 @@ def slowdown(window, *matchers):
     return f"{total} / ({count} > 0)"
 
 
-def pod_utilization(read):
+def pod_utilization(read: Callable[[str, str], str]) -> str:
     """By pod and device. Where the driver has no figure for the pod, the device's is an upper bound.
 
     `read` makes a deduplicated expression from a metric and its labels.

@@ -2,7 +2,9 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterable, Sequence
 from enum import Enum
+from typing import Any
 
 from typer.main import get_command
 
@@ -45,24 +47,25 @@ million values from YAML aliases.
 """
 
 
-def metric_groups():
+def metric_groups() -> dict[str, list[Metric]]:
     """The declared metrics, by their module's title."""
     modules = [
         importlib.import_module(f"gpuslice.metrics.{each.name}")
         for each in pkgutil.iter_modules(gpuslice.metrics.__path__)
     ]
     groups = {
-        module.__doc__.rstrip("."): [v for v in vars(module).values() if isinstance(v, Metric)] for module in modules
+        str(module.__doc__).rstrip("."): [v for v in vars(module).values() if isinstance(v, Metric)]
+        for module in modules
     }
     return {title: metrics for title, metrics in groups.items() if metrics}
 
 
-def _table(header, rows):
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
 
 
-def metrics_page():
+def metrics_page() -> str:
     page = _METRICS
     for title, metrics in metric_groups().items():
         rows = [(f"`{metric.name}`", metric.kind, ", ".join(metric.labels), metric.help) for metric in metrics]
@@ -70,7 +73,7 @@ def metrics_page():
     return page
 
 
-def alerts_page():
+def alerts_page() -> str:
     rows = [
         (f"[{a.name}](runbooks/{a.name}.md)", a.severity, a.duration, f"{a.threshold:g}", a.threshold_of)
         for a in ALERTS.values()
@@ -79,7 +82,7 @@ def alerts_page():
     return f"{_NOTICE}\n# Alerts\n\n{intro}\n\n{_table(('alert', 'severity', 'for', 'threshold', 'of'), rows)}"
 
 
-def _flag_row(option):
+def _flag_row(option: Any) -> tuple[str, str, str]:
     default = option.show_default if isinstance(option.show_default, str) else option.default
     names = ", ".join(option.opts) if option.param_type_name == "option" else ""
     choices = "|".join(type(option.default)) if isinstance(option.default, Enum) else ""
@@ -87,9 +90,10 @@ def _flag_row(option):
     return f"`{f'{names} {value}'.strip()}`", "" if default in (None, False) else f"`{default}`", option.help
 
 
-def commands_page():
-    commands = get_command(app).commands
-    users = {}
+def commands_page() -> str:
+    root: Any = get_command(app)
+    commands = root.commands
+    users: dict[tuple[str, ...], list[str]] = {}
     for name, command in commands.items():
         for option in command.params:
             users.setdefault(_flag_row(option), []).append(name)

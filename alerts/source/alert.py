@@ -1,6 +1,7 @@
 """How an alert is declared."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from tools.promql import selector, unique
 
@@ -21,5 +22,5 @@ class Alert:
     threshold: float = 0
 
 
-def recent(metric, by, *matchers, **options):
+def recent(metric: str, by: str, *matchers: str, **options: Any) -> str:
     return unique(f"last_over_time({selector(metric, *matchers)}[{BRIDGE}])", by, **options)

@@ -3,16 +3,21 @@
 A value is a number, None for no series, or "+N" for a counter that grows by N a minute.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+Series = tuple[str, tuple[tuple[str, str], ...]]
+Value = float | str | None
+State = Mapping[Series, Value]
 
 
 @dataclass(frozen=True)
 class Case:
     alert: str
-    firing: dict
-    labels: dict
+    firing: State
+    labels: dict[str, str]
     summary: str
-    near_misses: list
+    near_misses: list[State]
     """Each changes some of the firing series. The first also serves as the mend."""
 
 
@@ -24,12 +29,12 @@ GPU = {"resource": "nvidia.com/gpu"}
 POOL = {"pool": "a100", **GPU}
 
 
-def series(metric, *label_sets, **labels):
+def series(metric: str, *label_sets: dict[str, str], **labels: str) -> Series:
     merged = {key: value for label_set in (*label_sets, labels) for key, value in label_set.items()}
     return metric, tuple(merged.items())
 
 
-def _waiting(alert, cause, ending):
+def _waiting(alert: str, cause: str, ending: str) -> Case:
     labels = {"namespace": "ml", "pod": "p", **GPU, "units": "4", "cause": cause}
     wait = series("pending_pod_wait_seconds", labels)
     instead = [
@@ -37,14 +42,14 @@ def _waiting(alert, cause, ending):
         {"cause": "other"},
         *({"excuse": e} for e in ("preempting", "other_scheduler", "negative_priority")),
     ]
-    misses = [
+    misses: list[State] = [
         {wait: None},
         *({wait: None, series("pending_pod_wait_seconds", labels, other): 1200} for other in instead),
     ]
     return Case(alert, {wait: 1200}, labels, f"ml/p has waited 20m 0s for 4 × nvidia.com/gpu{ending}", misses)
 
 
-def _simple(alert, metric, labels, bad, good, summary):
+def _simple(alert: str, metric: str, labels: dict[str, str], bad: Value, good: Value, summary: str) -> Case:
     return Case(alert, {series(metric, labels): bad}, labels, summary, [{series(metric, labels): good}])
 
 
@@ -69,9 +74,19 @@ gpu_node, api_up = (
 build = series("build_info", version="0", simulated="false")
 
 
-def down(source, reason, exporter="node"):
+def down(source: str, reason: str, exporter: str = "node") -> Series:
     return series(
         "source_down_info", NODE if exporter == "node" else {}, exporter=exporter, source=source, reason=reason
+    )
+
+
+def _idle(readings: State, misses: list[State]) -> Case:
+    return Case(
+        "GpuHeldButIdle",
+        {**holds, **readings},
+        POD | GPU,
+        "ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours",
+        misses,
     )
 
 
@@ -119,22 +134,11 @@ CASES = [
         None,
         "ml/p holds 2 units that are all GPU-0 on n",
     ),
-    *(
-        Case(
-            "GpuHeldButIdle",
-            {**holds, **idle},
-            POD | GPU,
-            "ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours",
-            misses,
-        )
-        for idle, misses in (
-            (
-                {pod_busy: 0, device_busy: 1},
-                [{pod_busy: 0.02}, {series("pod_device_utilization_ratio", POD_DEVICE, uuid="GPU-1"): 0.5}],
-            ),
-            ({device_busy: 0}, [{device_busy: 0.02}, {device_busy: None}]),
-        )
+    _idle(
+        {pod_busy: 0, device_busy: 1},
+        [{pod_busy: 0.02}, {series("pod_device_utilization_ratio", POD_DEVICE, uuid="GPU-1"): 0.5}],
     ),
+    _idle({device_busy: 0}, [{device_busy: 0.02}, {device_busy: None}]),
     Case(
         "GpuUsedWithoutHolding",
         {unheld: 1, memory: 5 * 2**30},

@@ -5,7 +5,7 @@ _ON_NODE = "on (cluster, node)"
 _NODE = {"contested": ("node",)}
 
 
-def _ever(metric):
+def _ever(metric: str) -> str:
     """A source that is down takes its evidence with it, so the evidence of the last day counts."""
     return unique(f"max_over_time(gpuslice_{metric}[1d]) > 0", "node", **_NODE)
 

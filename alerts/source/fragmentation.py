@@ -4,7 +4,7 @@ _POD = "{{ $labels.namespace }}/{{ $labels.pod }}"
 _WAITS = _POD + " has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }}"
 
 
-def _waiting(name, severity, causes, because, command):
+def _waiting(name: str, severity: str, causes: str, because: str, command: str) -> Alert:
     """The pod must have had such a cause for the whole duration, so a queue that keeps moving raises nothing."""
     by = "namespace, pod, resource, units, cause"
     waits = recent("pending_pod_wait_seconds", by, f'cause=~"{causes}"', 'excuse=""')

@@ -1,21 +1,26 @@
 """The cases, as promtool tests."""
 
 import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
 
-from alerts.source.cases import CASES
+from alerts.source.cases import CASES, Case, State, Value
 from alerts.source.rules import ALERTS, RUNBOOK_BASE
 from gpuslice.model.quantity import parse_duration
+
+Scraped = Callable[[dict[str, str]], list[dict[str, str]]]
 
 _SETTLE = 15
 """Minutes in which every window has filled or emptied."""
 
 
-def as_scraped(labels):
+def as_scraped(labels: dict[str, str]) -> list[dict[str, str]]:
     """Each label set under which Prometheus stores one of ours."""
     return [labels]
 
 
-def _values(spells):
+def _values(spells: list[tuple[Value, int]]) -> str:
     """`spells` has the value of each stretch of minutes."""
     written, count, present = [], 0, False
     for value, minutes in spells:
@@ -30,11 +35,11 @@ def _values(spells):
     return " ".join(written)
 
 
-def series_name(metric, labels):
+def series_name(metric: str, labels: dict[str, str]) -> str:
     return f"gpuslice_{metric}{{" + ",".join(f'{key}="{value}"' for key, value in labels.items()) + "}"
 
 
-def _inputs(phases, scraped):
+def _inputs(phases: list[tuple[State, int]], scraped: Scraped) -> list[dict[str, str]]:
     return [
         {"series": series_name(key[0], labels), "values": _values([(state.get(key), n) for state, n in phases])}
         for key in {key: None for state, _ in phases for key in state}
@@ -42,7 +47,7 @@ def _inputs(phases, scraped):
     ]
 
 
-def _tests(case, scraped, added_labels, near_misses):
+def _tests(case: Case, scraped: Scraped, added_labels: dict[str, str], near_misses: bool) -> Iterator[dict[str, Any]]:
     alert = ALERTS[case.alert]
     wait = int(parse_duration(alert.duration) / 60)
     long = wait + _SETTLE
@@ -55,19 +60,25 @@ def _tests(case, scraped, added_labels, near_misses):
         {"exp_labels": {**case.labels, **added_labels, "severity": alert.severity}, "exp_annotations": annotations}
     ]
 
-    def test(name, phases, expected):
+    def test(name: str, phases: list[tuple[State, int]], expected: dict[int, list[Any]]) -> dict[str, Any]:
         checks = [
             {"alertname": alert.name, "eval_time": f"{at}m", "exp_alerts": found} for at, found in expected.items()
         ]
         return {"name": f"{alert.name} {name}", "input_series": _inputs(phases, scraped), "alert_rule_test": checks}
 
-    mended = [(case.firing, long), (case.firing | case.near_misses[0], _SETTLE)]
+    mended = [(case.firing, long), ({**case.firing, **case.near_misses[0]}, _SETTLE)]
     yield test("waits, fires and resolves", mended, {wait - 1: [], long - 1: firing, long + _SETTLE - 1: []})
     for number, miss in enumerate(case.near_misses if near_misses else (), 1):
-        yield test(f"is silent on near miss {number}", [(case.firing | miss, long)], {long - 1: []})
+        yield test(f"is silent on near miss {number}", [({**case.firing, **miss}, long)], {long - 1: []})
 
 
-def promtool_tests(rule_path, scraped=as_scraped, added_labels=None, *, near_misses=True):
+def promtool_tests(
+    rule_path: str | Path,
+    scraped: Scraped = as_scraped,
+    added_labels: dict[str, str] | None = None,
+    *,
+    near_misses: bool = True,
+) -> dict[str, Any]:
     tests = [
         {"interval": "1m", **test} for case in CASES for test in _tests(case, scraped, added_labels or {}, near_misses)
     ]

@@ -1,7 +1,9 @@
 """All rules, as a Prometheus rule file."""
 
+from typing import Any
+
 from alerts.source import exporters, fragmentation, health, sharing
-from alerts.source.alert import THRESHOLD
+from alerts.source.alert import THRESHOLD, Alert
 
 RUNBOOK_BASE = "https://gpuslice.example/docs/runbooks"
 
@@ -9,7 +11,7 @@ _AREAS = {"fragmentation": fragmentation, "sharing": sharing, "health": health, 
 ALERTS = {alert.name: alert for area in _AREAS.values() for alert in area.ALERTS}
 
 
-def _rule(alert, threshold):
+def _rule(alert: Alert, threshold: str | None) -> dict[str, Any]:
     return {
         "alert": alert.name,
         "expr": alert.expr.replace(THRESHOLD, threshold or f"{alert.threshold:g}"),
@@ -23,7 +25,7 @@ def _rule(alert, threshold):
     }
 
 
-def rule_file(threshold=None):
+def rule_file(threshold: str | None = None) -> dict[str, Any]:
     """The chart passes a placeholder as `threshold`, and fills it in for each alert."""
     groups = []
     for name, area in _AREAS.items():

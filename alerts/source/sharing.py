@@ -6,7 +6,7 @@ _DEVICE = "{{ $labels.uuid }} on {{ $labels.node }}"
 _ON_DEVICE = "on (cluster, node, uuid)"
 
 
-def _samples(metric):
+def _samples(metric: str) -> str:
     return f"sum by (cluster, node, uuid) (rate(gpuslice_probe_{metric}_count[10m]))"
 
 

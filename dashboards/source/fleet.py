@@ -1,5 +1,7 @@
 """How many real cards stand behind the advertised units, and what are they doing?"""
 
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
 from dashboards.source.parts import TO_NODE, TO_POOL, Label, Value, board, figure, graph, grid, or_zero, read
 from tools.promql import POD, pod_utilization, slowdown
 
@@ -7,11 +9,11 @@ _NODE = "node, resource"
 _IDLE_BELOW = 0.01
 
 
-def _cards(units):
+def _cards(units: str) -> str:
     return f"({units}) * {read('node_gpus_per_unit', _NODE)}"
 
 
-def _by_node(expression):
+def _by_node(expression: str) -> str:
     return f"sum by (cluster, {_NODE}) ({expression})"
 
 
@@ -72,8 +74,8 @@ for _way, _label, _pattern in (
     _WAY = f'label_replace({_WAY}, "way", "{_way}", "{_label}", "{_pattern}")'
 
 
-def _split(label, carrier):
-    def summed(expression):
+def _split(label: str, carrier: str) -> list[Value]:
+    def summed(expression: str) -> str:
         return f"sum by (cluster, {label}) (({expression}) * on (cluster, {_NODE}) group_left ({label}) {carrier})"
 
     states = [
@@ -83,7 +85,7 @@ def _split(label, carrier):
     return [Value("GPUs", summed(CARDS), decimals=1), *states]
 
 
-def build():
+def build() -> Dashboard:
     totals = {name: or_zero(f"sum({cards})", CARDS) for name, (cards, _, _) in STATES.items()}
     per_resource = "sum by (cluster, resource) ({})".format
     per_node = "sum by (cluster, node) ({})".format

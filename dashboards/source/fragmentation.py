@@ -1,5 +1,7 @@
 """Who waits and why, what still fits, and where do the free units lie?"""
 
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
 from dashboards.source.parts import (
     TO_NODE,
     TO_TEAM,
@@ -27,15 +29,15 @@ _CAUSE_COLOURS = {
 }
 
 
-def _pool(metric, *matchers, by="pool, resource"):
+def _pool(metric: str, *matchers: str, by: str = "pool, resource") -> str:
     return read(f"pool_{metric}", by, _POOL, *matchers)
 
 
-def _pending(*matchers):
+def _pending(*matchers: str) -> str:
     return or_zero(f"sum({read('pending_pods', _GROUP, *matchers)})", read("pool_advertised_units", "pool, resource"))
 
 
-def build():
+def build() -> Dashboard:
     free_somewhere = f"and {_pool('free_units')} > 0"
     ratio = _pool("fragmentation_ratio")
     panels = [

@@ -1,5 +1,9 @@
 """What is each device of a node, who is on it, and how much do they slow each other?"""
 
+from typing import Any
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
 from dashboards.source.parts import CLUSTER, TO_TEAM, Label, Value, board, figure, graph, grid, read, variable
 from tools.promql import POD, selector, slowdown
 
@@ -7,17 +11,17 @@ _NODE = 'node=~"$node"'
 _NO_PROBE = "Not probed: see Devices"
 
 
-def _device(metric, *more, by="", **options):
+def _device(metric: str, *more: str, by: str = "", **options: Any) -> str:
     return read(metric, ", ".join(filter(None, ("node, uuid", by))), _NODE, *more, **options)
 
 
-def _rate(counter):
+def _rate(counter: str) -> str:
     return (
         f"sum by (cluster, node, uuid) (rate({selector(f'probe_{counter}_total', CLUSTER, _NODE)}[$__rate_interval]))"
     )
 
 
-def _pod(metric):
+def _pod(metric: str) -> str:
     return read(metric, f"{POD}, uuid", _NODE)
 
 
@@ -27,16 +31,16 @@ _NUMBER = f'label_join({_SUFFIX}, "number", "", "index", "instance_of")'
 _NAMED = f'topk by (cluster, node, uuid) (1, label_join({_NUMBER}, "device", " #", "node", "number"))'
 
 
-def _named(expression, *labels):
+def _named(expression: str, *labels: str) -> str:
     """Adds `device`, such as gpu-0 #1, or gpu-0 #1.3 for GPU instance 3 of that card."""
     return f"({expression}) * on (cluster, node, uuid) group_left ({', '.join(('device', *labels))}) {_NAMED}"
 
 
-def _lines(title, description, unit, metric, over=None, **options):
+def _lines(title: str, description: str, unit: str, metric: str, over: str | None = None, **options: Any) -> Any:
     return graph(title, description, unit, {"{{device}}": _named(_device(metric, over=over))}, width=8, **options)
 
 
-def _figures(slow):
+def _figures(slow: str) -> list[Any]:
     memory = [
         f"sum({_device(f'device_memory_{kind}_bytes')} unless on (cluster, node, uuid) {_device('device_mig_uncarved_slices')})"
         for kind in ("used", "total")
@@ -90,14 +94,14 @@ def _figures(slow):
     ]
 
 
-def _tables():
+def _tables() -> list[Any]:
     state = f"topk by (cluster, node, uuid) (1, {_device('probe_state', by='state')})"
 
-    def with_state(expression):
+    def with_state(expression: str) -> str:
         named = _named(expression, "product")
         return f"{named} * on (cluster, node, uuid) group_left (state) {state} or on (cluster, node, uuid) {named}"
 
-    def summed(metric):
+    def summed(metric: str) -> str:
         return f"sum by (cluster, node, uuid) ({_device(metric, by='resource')})"
 
     held = f"sum by (cluster, {POD}, uuid) ({read('pod_device_held_units', f'{POD}, uuid, container', _NODE)})"
@@ -149,7 +153,7 @@ def _tables():
     ]
 
 
-def _hardware():
+def _hardware() -> list[Any]:
     properties = {
         "Memory": ("memory_total_bytes", "bytes"),
         "SMs": ("multiprocessors", "none"),
@@ -183,7 +187,7 @@ def _hardware():
     ]
 
 
-def build():
+def build() -> Dashboard:
     slow = slowdown("$__rate_interval", CLUSTER, _NODE)
     # A device that is probed and never waits has a slowdown of 1.
     slow = f"{slow} or {_device('probe_slowdown_ratio')}"

@@ -1,6 +1,7 @@
 """The panels, variables and queries from which the dashboards are made."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, table, timeseries
 from grafana_foundation_sdk.models import common as kinds
@@ -14,7 +15,7 @@ CLUSTER = 'cluster=~"$cluster"'
 NEUTRAL = "text"
 
 
-def read(metric, by, *matchers, over=None):
+def read(metric: str, by: str, *matchers: str, over: str | None = None) -> str:
     """A deduplicated metric of the chosen clusters. With `over`, its highest value in that window."""
     series = selector(metric, CLUSTER, *matchers)
     # These come from the cluster exporter, whose target may have a `node` of its own.
@@ -23,12 +24,12 @@ def read(metric, by, *matchers, over=None):
     return unique(f"max_over_time({series}[{over}])" if over else series, by, contested=contested)
 
 
-def or_zero(expression, whenever):
+def or_zero(expression: str, whenever: str) -> str:
     """A sum of nothing is 0 only while the exporter that would have reported it is there."""
     return f"{expression} or 0 * count({whenever})"
 
 
-def link(uid, title, **variables):
+def link(uid: str, title: str, **variables: str) -> dict[str, str]:
     chosen = "".join(f"&var-{name}={value}" for name, value in variables.items())
     return {
         "title": title,
@@ -41,12 +42,12 @@ TO_POOL = link("gpuslice-fragmentation", "Open this pool", pool="${__value.raw}"
 TO_TEAM = link("gpuslice-teams", "Open this namespace", namespace="${__value.raw}")
 
 
-def _query(expr, number, legend=None):
+def _query(expr: str, number: int, legend: str | None = None) -> prometheus.Dataquery:
     query = prometheus.Dataquery().datasource(SOURCE).expr(expr).ref_id(chr(ord("A") + number))
     return query.legend_format(legend) if legend else query
 
 
-def _panel(builder, title, description, unit, width, height, empty):
+def _panel(builder: Any, title: str, description: str, unit: str, width: int, height: int, empty: str) -> Any:
     return (
         builder.title(title)
         .description(description)
@@ -58,15 +59,26 @@ def _panel(builder, title, description, unit, width, height, empty):
     )
 
 
-def _fixed(colour):
+def _fixed(colour: str) -> dashboard.FieldColor:
     return dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color(colour)
 
 
-def _last():
+def _last() -> common.ReduceDataOptions:
     return common.ReduceDataOptions().calcs(["lastNotNull"])
 
 
-def figure(title, description, expr, *, unit="none", decimals=None, colour=NEUTRAL, bad_from=None, width=4, empty="–"):
+def figure(
+    title: str,
+    description: str,
+    expr: str,
+    *,
+    unit: str = "none",
+    decimals: int | None = None,
+    colour: str = NEUTRAL,
+    bad_from: float | None = None,
+    width: int = 4,
+    empty: str = "–",
+) -> Any:
     """With `bad_from`, it takes its colour only from that value up."""
     panel = _panel(stat.Panel(), title, description, unit, width, 4, empty).with_target(_query(expr, 0).instant())
     panel.reduce_options(_last()).graph_mode(kinds.BigValueGraphMode.NONE).color_mode(kinds.BigValueColorMode.VALUE)
@@ -80,19 +92,19 @@ def figure(title, description, expr, *, unit="none", decimals=None, colour=NEUTR
 
 
 def graph(
-    title,
-    description,
-    unit,
-    queries,
+    title: str,
+    description: str,
+    unit: str,
+    queries: dict[str, str],
     *,
-    stacked=False,
-    colours=None,
-    width=12,
-    height=8,
-    least=0,
-    most=None,
-    empty="No data",
-):
+    stacked: bool = False,
+    colours: dict[str, str] | None = None,
+    width: int = 12,
+    height: int = 8,
+    least: float = 0,
+    most: float | None = None,
+    empty: str = "No data",
+) -> Any:
     """`queries` has an expression for each legend."""
     panel = _panel(timeseries.Panel(), title, description, unit, width, height, empty).min(least)
     for number, (legend, expr) in enumerate(queries.items()):
@@ -100,15 +112,26 @@ def graph(
     panel.line_width(1 if stacked else 2).fill_opacity(65 if stacked else 0).show_points(kinds.VisibilityMode.NEVER)
     panel.stacking(common.StackingConfig().mode(kinds.StackingMode.NORMAL if stacked else kinds.StackingMode.NONE))
     panel.color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
-    legend = common.VizLegendOptions().show_legend(True).display_mode(kinds.LegendDisplayMode.LIST)
-    panel.legend(legend.placement(kinds.LegendPlacement.BOTTOM))
+    below = common.VizLegendOptions().show_legend(True).display_mode(kinds.LegendDisplayMode.LIST)
+    panel.legend(below.placement(kinds.LegendPlacement.BOTTOM))
     panel.tooltip(common.VizTooltipOptions().mode(kinds.TooltipDisplayMode.MULTI).sort(kinds.SortOrder.DESCENDING))
     for name, colour in (colours or {}).items():
         panel.override_by_name(name, [model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": colour})])
     return panel if most is None else panel.max(most)
 
 
-def bars(title, description, expr, legend, *, unit="none", colour="blue", width=8, height=8, empty="No data"):
+def bars(
+    title: str,
+    description: str,
+    expr: str,
+    legend: str,
+    *,
+    unit: str = "none",
+    colour: str = "blue",
+    width: int = 8,
+    height: int = 8,
+    empty: str = "No data",
+) -> Any:
     panel = _panel(bargauge.Panel(), title, description, unit, width, height, empty).min(0)
     panel.with_target(_query(f"sort_desc({expr})", 0, legend).instant()).reduce_options(_last()).color_scheme(
         _fixed(colour)
@@ -124,7 +147,7 @@ class Label:
     name: str
     title: str
     width: int | None = None
-    link: dict | None = None
+    link: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -139,8 +162,8 @@ class Value:
     gauge: bool = False
 
 
-def _column_properties(column):
-    properties = {"custom.width": column.width}
+def _column_properties(column: Label | Value) -> list[model.DynamicConfigValue]:
+    properties: dict[str, Any] = {"custom.width": column.width}
     if isinstance(column, Label):
         # As a number, compute capability 9.0 would read 9.
         properties |= {"unit": "string", "links": column.link and [column.link]}
@@ -163,7 +186,16 @@ def _column_properties(column):
     return [model.DynamicConfigValue(key, value) for key, value in properties.items() if value is not None]
 
 
-def grid(title, description, labels, values, *, sort=None, width=24, height=8):
+def grid(
+    title: str,
+    description: str,
+    labels: list[Label],
+    values: list[Value],
+    *,
+    sort: str | None = None,
+    width: int = 24,
+    height: int = 8,
+) -> Any:
     """A row for each set of labels, and a column for each value. `sort` names a column, with a minus for descending."""
     panel = (
         _panel(table.Panel(), title, description, "none", width, height, "–")
@@ -177,18 +209,19 @@ def grid(title, description, labels, values, *, sort=None, width=24, height=8):
         names[f"Value #{chr(ord('A') + number)}" if values[1:] else "Value"] = value.title
     names = {"cluster": "Cluster", **names}
     layout = {"renameByName": names, "indexByName": {name: place for place, name in enumerate(names)}}
-    steps = {"merge": {}, "organize": {**layout, "includeByName": dict.fromkeys(names, True)}}
+    steps: dict[str, Any] = {"merge": {}, "organize": {**layout, "includeByName": dict.fromkeys(names, True)}}
     if sort:
         steps["sortBy"] = {"sort": [{"field": sort.lstrip("-"), "desc": sort.startswith("-")}]}
     for name, options in steps.items():
         panel.with_transformation(model.DataTransformerConfig(id_val=name, options=options))
-    for column in (*labels, *values):
+    columns: list[Label | Value] = [*labels, *values]
+    for column in columns:
         if properties := _column_properties(column):
             panel.override_by_name(column.title, properties)
     return panel
 
 
-def variable(name, metric, *, everything=True):
+def variable(name: str, metric: str, *, everything: bool = True) -> dashboard.QueryVariable:
     """All matches the empty value too, since `cluster` is usually absent."""
     if name == "cluster":
         query, pattern = f"label_values({selector(metric)}, cluster)", ""
@@ -209,7 +242,15 @@ def variable(name, metric, *, everything=True):
     return built
 
 
-def board(uid, title, description, variables, panels, *, since="now-6h"):
+def board(
+    uid: str,
+    title: str,
+    description: str,
+    variables: list[dashboard.QueryVariable],
+    panels: list[Any],
+    *,
+    since: str = "now-6h",
+) -> model.Dashboard:
     built = (
         dashboard.Dashboard(f"gpuslice / {title}").uid(f"gpuslice-{uid}").description(description).tags(["gpuslice"])
     )

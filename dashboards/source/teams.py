@@ -1,5 +1,7 @@
 """Who holds the GPUs, and how much of that do they use?"""
 
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
 from dashboards.source.parts import TO_NODE, Label, Value, board, figure, graph, grid, read, variable
 from tools.promql import POD
 
@@ -8,7 +10,7 @@ _ON_POD, _ON_DEVICE = f"on (cluster, {POD})", "on (cluster, node, uuid)"
 _WORKLOAD = "namespace, workload_kind, workload"
 
 
-def _chosen(metric, by):
+def _chosen(metric: str, by: str) -> str:
     """Without honor_labels the workload's namespace is in exported_namespace."""
     honoured = read(metric, by, 'namespace=~"$namespace"', 'exported_namespace=""')
     renamed = read(metric, by, 'exported_namespace=~"$namespace"', 'exported_namespace!=""')
@@ -26,18 +28,18 @@ _MEASURED = f"({_HELD} and {_USED})"
 _OWNER = f"topk by (cluster, {POD}) (1, {read('pod_workload_info', f'{POD}, workload_kind, workload')})"
 
 
-def _hours(cards, by=""):
+def _hours(cards: str, by: str = "") -> str:
     if "workload" in by:
         cards = f"{cards} * {_ON_POD} group_left (workload_kind, workload) {_OWNER}"
     grouping = f" by (cluster, {by}) " if by else ""
     return f"sum_over_time((sum{grouping}({cards}))[$__range:{_STEP}]) / {_STEPS_AN_HOUR}"
 
 
-def _share(by=""):
+def _share(by: str = "") -> str:
     return f"({_hours(_USED, by)}) / ({_hours(_MEASURED, by)} > 0)"
 
 
-def _columns(by):
+def _columns(by: str) -> list[Value]:
     return [
         Value("Held", _hours(_HELD, by), "suffix: h", 1, 85),
         Value("Used", _hours(_USED, by), "suffix: h", 1, 85),
@@ -45,7 +47,7 @@ def _columns(by):
     ]
 
 
-def build():
+def build() -> Dashboard:
     idle = f"clamp_min({_HELD} - {_USED}, 0)"
     idlest = f"topk(15, {_hours(idle, POD)})"
     measured = "Only devices that report utilisation count. A replica can use more than its share of a card."

@@ -5,7 +5,10 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
+
+from playwright.sync_api import Browser, Route
 
 from tests.support.browser import chromium
 from tests.support.monitoring import Prometheus, backfill, demo_history
@@ -20,7 +23,7 @@ _ICONS = HERE / "node_modules/@grafana/ui/dist/public/img/icons"
 _ROW_PIXELS, _HEADER_PIXELS = 38, 125
 
 
-def _route(route):
+def _route(route: Route) -> None:
     """The page takes Prometheus's address, so that only the files are ours to serve."""
     path = urlsplit(route.request.url).path
     files = {"out": HERE / path[1:], "dashboards": ROOT / path[1:], "public": _ICONS / path.rpartition("icons/")[2]}
@@ -35,7 +38,7 @@ def _route(route):
         route.fulfill(body='<svg xmlns="http://www.w3.org/2000/svg"/>', content_type="image/svg+xml")
 
 
-def _draw(browser, address, board):
+def _draw(browser: Browser, address: str, board: dict[str, Any]) -> list[str]:
     rows = max(panel["gridPos"]["y"] + panel["gridPos"]["h"] for panel in board["panels"])
     page, errors = browser.new_page(viewport={"width": 1600, "height": rows * _ROW_PIXELS + _HEADER_PIXELS}), []
     page.on("pageerror", lambda error: errors.append(error.message))
@@ -47,7 +50,7 @@ def _draw(browser, address, board):
     return errors + [f"an empty panel says {text!r}" for text in page.locator("[data-empty]").all_inner_texts()]
 
 
-def main():
+def main() -> int:
     now, failed = int(time.time()), False
     times = list(range(now - HOURS * 3600 - 600, now + 1, 60))
     IMAGES.mkdir(exist_ok=True)

@@ -105,7 +105,6 @@ def _labelled_share(labelled: Labelled) -> float:
 def _strategy(resource: str, replicas: int | None, labelled: Labelled, own: Sequence[Device], host: HostReading) -> str:
     if replicas == 1:
         return "none"
-    # The plugin's MPS daemon makes its cards exclusive before any client comes.
-    if labelled.sharing == "mps" or any(runs_mps(device, host) or device.exclusive for device in own):
+    if labelled.sharing == "mps" or any(runs_mps(device, host) for device in own):
         return "mps"
     return "time-slicing" if replicas or resource.endswith(SHARED_SUFFIX) else labelled.sharing

@@ -1,5 +1,6 @@
 """The `gpuslice` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -43,8 +44,12 @@ def _root(
 
 
 def main() -> None:
+    # Nearly all that we allocate is free of cycles, so the default pace of collection is mostly wasted time.
+    gc.set_threshold(50_000, 20, 100)
     try:
         app(prog_name="kubectl gpuslice" if sys.argv[0].endswith("kubectl-gpuslice") else "gpuslice")
     except GpusliceError as error:
         warn(str(error), "error")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        gc.freeze()  # The interpreter would otherwise walk every object once more on its way out.

@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from gpuslice import __version__
 from gpuslice.model.errors import GpusliceError, Reason, SourceError
 from gpuslice.sources.documents import read_documents
 
+_HEAD = 2048
 _MAX_KUBECONFIG = 16 * 2**20
 
 
@@ -76,10 +77,21 @@ class Connection:
         return str(self._configuration.host).rstrip("/")
 
     def get(self, path: str, query: Mapping[str, Any]) -> bytes:
+        return self.begin(path, query)[1]()
+
+    def begin(self, path: str, query: Mapping[str, Any]) -> tuple[bytes, Callable[[], bytes]]:
+        """The first bytes of a reply, and a function that reads on and gives the whole."""
         with self._errors():
             # Compression costs more than it saves on loopback.
             local = urlsplit(self.host).hostname in ("127.0.0.1", "::1", "localhost")
-            return self._request(path, query, {} if local else {"Accept-Encoding": "gzip"}).data
+            response = self._request(path, query, {} if local else {"Accept-Encoding": "gzip"})
+            head = response.read(_HEAD, decode_content=True)
+
+        def finish() -> bytes:
+            with self._errors():
+                return b"".join([head, *iter(lambda: response.read(2**20, decode_content=True), b"")])
+
+        return head, finish
 
     @contextmanager
     def stream(self, path: str, query: Mapping[str, Any], silence: float) -> Iterator[Iterator[bytes]]:
@@ -103,7 +115,11 @@ class Connection:
             else:
                 load_incluster_config(configuration)
             configuration.connection_pool_maxsize = 8
+            if not configuration.verify_ssl:  # The user chose that, and urllib3 would warn at every request.
+                urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
             return configuration, RESTClientObject(configuration).pool_manager
+        except UnicodeDecodeError:
+            raise SourceError(f"cannot use {self._target}: save it again as UTF-8") from None
         except Exception as error:  # The loader lets through whatever a wrongly shaped file makes it raise.
             cause = str(error) if isinstance(error, ConfigException | OSError) else "it is not shaped like a kubeconfig"
             fix = "check --kubeconfig and --context" if self._target.files else "mount its token in the pod"
