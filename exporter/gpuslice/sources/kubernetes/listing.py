@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -38,16 +39,17 @@ def pages(connection: Connection, of: Collection[M], complain: Complain) -> Iter
         )
 
     head, finish = ask("")
-    while True:
-        # The token for the next page comes first, so the server can make that page while we decode this one.
-        early = _TOKEN.match(head)
-        ahead = ask(early[1].decode()) if early else None
-        page = _decode(finish(), of, connection.host)
-        objects = (of.read(item, complain) for item in page.items or ())
-        yield page.metadata.resource_version, {key_of(meta): value for meta, value in objects if value is not None}
-        if not page.metadata.token:
-            return
-        head, finish = ahead or ask(page.metadata.token)
+    with ThreadPoolExecutor(1) as pool:
+        while True:
+            # The token for the next page comes first, so the server can make that page while we decode this one.
+            early = _TOKEN.match(head)
+            ahead = pool.submit(ask, early[1].decode()) if early else None
+            page = _decode(finish(), of, connection.host)
+            objects = (of.read(item, complain) for item in page.items or ())
+            yield page.metadata.resource_version, {key_of(meta): value for meta, value in objects if value is not None}
+            if not page.metadata.token:
+                return
+            head, finish = ahead.result() if ahead else ask(page.metadata.token)
 
 
 def _decode(body: bytes, of: Collection[M], host: str) -> Any:
