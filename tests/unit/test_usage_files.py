@@ -42,6 +42,7 @@ SAME = {
     "yaml": [YAML],
     "unquoted time": [YAML.replace("'2026-01-02T03:04:05Z'", "2026-01-02T03:04:05Z")],
     "unquoted numbers": [YAML.replace("'8'", "8").replace("'3'", "3")],
+    "a key with no value": [YAML.replace("namespace: default", "namespace:")],
     "bom": [codecs.BOM_UTF8 + JSON.encode()],
     "crlf": [YAML.replace("\n", "\r\n")],
     "powershell": [JSON.replace("\n", "\r\n").encode("utf-16")],
@@ -123,6 +124,16 @@ def test_a_missing_file_or_cluster_is_one_line(tmp_path):
 def test_a_strange_object_is_named_and_the_rest_counted(tmp_path):
     done = run("usage", "--from-file", *save(tmp_path, json.dumps(listing(NODE, pod("odd", "many", "gpu-0"), POD))))
     assert "left out Pod default/odd" in done.stderr and "train" in done.stdout
+
+
+def test_a_misspelled_kind_is_not_dropped_in_silence(tmp_path):
+    [path] = save(tmp_path, json.dumps(listing(NODE, POD, {**pod("other", 1, "gpu-0"), "kind": "pod"})))
+    assert "left out 1 of kind 'pod'" in run("usage", "--from-file", path).stderr
+
+
+def test_a_terminal_that_takes_only_ascii(tmp_path):
+    [path] = save(tmp_path, json.dumps(listing(NODE, pod("zoë", 1, "gpu-0"))))
+    assert r"zo\xeb" in run("usage", "--from-file", path, env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_control_codes_in_names_do_not_reach_the_terminal(tmp_path):

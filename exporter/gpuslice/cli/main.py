@@ -1,6 +1,7 @@
 """The `gpuslice` command."""
 
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -44,6 +45,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may take ASCII only.
     # Nearly all that we allocate is free of cycles, so the default pace of collection is mostly wasted time.
     gc.set_threshold(50_000, 20, 100)
     try:

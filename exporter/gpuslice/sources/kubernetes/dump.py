@@ -1,15 +1,18 @@
 """Objects from files that kubectl saved."""
 
+import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import msgspec
 
 from gpuslice.model.errors import GpusliceError
-from gpuslice.sources.documents import read_documents
+from gpuslice.sources.documents import MAX_DEPTH, read_documents
 from gpuslice.sources.kubernetes.collection import Collection, Complain, key_of
 
 M = TypeVar("M")
+W = TypeVar("W")
 
 MAX_DUMP = 2**30
 SAVE_COMMAND = "kubectl get nodes,pods -A -o json"
@@ -29,6 +32,9 @@ class Dump:
         """Where files overlap, the last copy of an object counts."""
         objects: dict[str, M | None] = {}
         kind = of.kind
+        for written, items in self.by_kind.items():
+            if written != kind and re.sub("[^a-z]", "", unicodedata.normalize("NFKC", written).lower()) == kind.lower():
+                complain(f"left out {len(items)} of kind {written!r}; it is spelled {kind}")
         for item in self.by_kind.get(kind, ()):
             if (
                 str(item.get("apiVersion", "")).startswith("resource.k8s.io/v1")
@@ -37,7 +43,7 @@ class Dump:
                 complain(f"left out a {kind} of {item['apiVersion']}; only resource.k8s.io/v1 is read")
                 continue
             try:
-                whole = msgspec.convert(item, of.shape)
+                whole = to_wire(item, of.shape)
             except msgspec.ValidationError as error:
                 metadata = item.get("metadata")
                 name = metadata.get("name", "") if isinstance(metadata, dict) else ""
@@ -48,6 +54,20 @@ class Dump:
             else:
                 complain(f"left out a {kind} that has no metadata.name")
         return tuple(value for value in objects.values() if value is not None)
+
+
+def to_wire(item: dict[str, Any], shape: type[W]) -> W:
+    try:
+        return msgspec.convert(item, shape)
+    except msgspec.ValidationError:
+        # To Kubernetes a key with no value is an absent one.
+        return msgspec.convert(_without_nulls(item, MAX_DEPTH), shape)
+
+
+def _without_nulls(value: Any, depth: int) -> Any:
+    if isinstance(value, dict) and depth:
+        return {key: _without_nulls(each, depth - 1) for key, each in value.items() if each is not None}
+    return [_without_nulls(each, depth - 1) for each in value] if isinstance(value, list) and depth else value
 
 
 def _objects(documents: list[Any], default_kind: str, path: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -3,15 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
 from gpuslice.model.claims import Dra
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.errors import GpusliceError
 from gpuslice.model.pods import Pod
 from gpuslice.sources.kubernetes import wire
 from gpuslice.sources.kubernetes.claims import CLAIMS, TEMPLATES
-from gpuslice.sources.kubernetes.dump import Dump
+from gpuslice.sources.kubernetes.dump import Dump, to_wire
 from gpuslice.sources.kubernetes.pods import to_pod
 
 MAX_MANIFEST = 16 * 2**20
@@ -39,7 +37,7 @@ def find_pod(manifest: Dump, path: str) -> Pod:
     if not isinstance(spec, dict) or not spec.get("containers"):
         raise GpusliceError(f"the {kind} in {path} has no {'.'.join((*_POD_PATHS[kind], 'spec', 'containers'))}")
     try:
-        return to_pod(msgspec.convert({"metadata": item.get("metadata") or {}, "spec": spec}, wire.Pod))
+        return to_pod(to_wire({"metadata": item.get("metadata") or {}, "spec": spec}, wire.Pod))
     except ValueError as error:
         raise GpusliceError(f"cannot read the {kind} in {path}: {error}; kubectl would refuse it too") from None
 
