@@ -17,7 +17,7 @@ from benchmarks import workload
 from benchmarks.measure import fetch, lag, mebibytes, quantile, seconds
 from tests.support.control_plane import ControlPlane
 from tests.support.exporters import GPUSLICE, Exporter, report
-from tests.support.objects import pod
+from tests.support.objects import GPU, pod
 from tests.support.programs import need
 from tests.support.waiting import eventually
 
@@ -109,11 +109,27 @@ def exporter(plane, folder):
     cluster.stop()
 
 
+def defrag_with_room(plane):
+    """A full cluster has no plan. This frees a unit here and there, so that there is a search."""
+    plane.daemons["kube-scheduler"].stop()
+    bound = [each for each in plane.pods() if each["spec"].get("nodeName")]
+    for each in bound[::10]:
+        if each["spec"]["containers"][0]["resources"]["limits"].get(GPU) == "1":
+            plane.delete(each)
+    commands = (["usage"], ["defrag", "default/eight"])
+    usage, defrag = (
+        median(seconds(lambda c=c: report(*c, env=plane.environment)) for _ in range(_ROUNDS)) for c in commands
+    )
+    plan = report(*commands[1], env=plane.environment)
+    print(f"with room: {defrag - usage:+.2f} s on usage; {plan['summary']} Conclusive: {plan['conclusive']}")
+
+
 def main():
     with tempfile.TemporaryDirectory() as scratch, ControlPlane(Path(scratch), controllers=False) as plane:
         load(plane, *(workload.from_trace(sys.argv[1]) if sys.argv[1:] else workload.generated()))
         commands(plane)
         exporter(plane, Path(scratch))
+        defrag_with_room(plane)
 
 
 if __name__ == "__main__":

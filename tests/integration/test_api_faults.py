@@ -5,7 +5,6 @@ import random
 import signal
 import socket
 import ssl
-import subprocess
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -16,7 +15,7 @@ from gpuslice.sources.backoff import retry_delay
 from tests.support.control_plane import ControlPlane
 from tests.support.exporters import report
 from tests.support.objects import node, pod
-from tests.support.programs import ROOT, need
+from tests.support.processes import shifted_clock
 from tests.support.waiting import eventually
 
 NO_DRIVER = ("--disable", "nvml", "--disable", "cuda", "--disable", "kubelet")
@@ -173,16 +172,9 @@ def test_a_node_and_a_pod_come_back_under_their_old_names(plane, start_both):
 
 
 def test_the_clock_jumps(plane, start_both, tmp_path):
-    subprocess.run(
-        [need("g++"), "-shared", "-fPIC", ROOT / "tests/support/clock.cpp", "-o", tmp_path / "clock.so"], check=True
-    )
-    offset = tmp_path / "offset"
-    offset.write_text("0")
-    exporters = start_both(
-        "--stale-after", "5s", env={"LD_PRELOAD": str(tmp_path / "clock.so"), "CLOCK_OFFSET": str(offset)}
-    )
+    exporters = start_both("--stale-after", "5s", env=shifted_clock(tmp_path, 0))
     for seconds in (86_400, -86_400):
-        offset.write_text(str(seconds))
+        (tmp_path / "offset").write_text(str(seconds))
         change(plane)
         assert_current(plane, exporters)
         for exporter in exporters:

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.exporters import report, run
 from tests.support.objects import GPU, node, pod
+from tests.support.workloads import arrange
 
 BIG, SMALL = "nvidia.com/mig-3g.40gb", "nvidia.com/mig-1g.10gb"
 HOG, APART = (
@@ -117,8 +118,8 @@ CASES = [
 
 @pytest.mark.parametrize(("cause", "objects", "waiting", "mend", "words"), CASES, ids=[case[0] for case in CASES])
 def test_each_cause(cluster, cause, objects, waiting, mend, words):
-    cluster.create(*objects, waiting)
-    assert cluster.verdict(waiting) is None
+    arrange(cluster, *objects)
+    assert cluster.verdict(cluster.create(waiting)) is None
     [found] = report("why", env=cluster.environment)["pods"]
     assert (found["pod"], found["cause"]) == ("waiting", cause) and words in found["detail"]
     assert ("gates" if cause == "gated" else "nodes") in found["scheduler_message"]
@@ -130,11 +131,8 @@ def test_a_preemption_under_way_is_noted_and_excused(cluster, start):
     cluster.create(
         {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 100}
     )
-    cluster.create(
-        node("a"),
-        pod("victim", 8, "a", terminationGracePeriodSeconds=600),
-        pod("waiting", 8, priorityClassName="urgent"),
-    )
+    arrange(cluster, node("a"), pod("victim", 8, "a", terminationGracePeriodSeconds=600))
+    cluster.create(pod("waiting", 8, priorityClassName="urgent"))
     exporter = start("cluster", env=cluster.environment)
     exporter.until(
         lambda scrape: list(scrape.by("pending_pod_wait_seconds", "pod", "excuse")), [("waiting", "preempting")]

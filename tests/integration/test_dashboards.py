@@ -1,5 +1,6 @@
 """Every dashboard query, on a real Prometheus that scrapes the demo."""
 
+import itertools
 import json
 import re
 import time
@@ -7,9 +8,11 @@ import time
 import pytest
 import yaml
 
+from gpuslice.demo.fleet import Fleet
 from gpuslice.metrics.declare import PREFIX
 from tests.support.exporters import Exporter
 from tests.support.monitoring import RULES, Prometheus, backfill, demo_history, job
+from tests.support.processes import shifted_clock
 from tests.support.programs import ROOT
 from tests.support.waiting import eventually
 from tools.reference import metric_groups
@@ -26,6 +29,14 @@ def interpolate(expression, **chosen):
     return re.sub(r"\$([a-z_]+)", lambda match: (EVERYTHING | chosen)[match[1]], expression)
 
 
+def _calm_moment():
+    """The demo moves with the clock. From this time, no pod comes or goes for ten minutes."""
+    fleet = Fleet(1, 0)
+    for start in itertools.count(1_800_000_000, 20):
+        if len({fleet.cluster(start + later).pods for later in range(0, 601, 20)}) == 1:
+            return start
+
+
 @pytest.fixture(scope="module", params=["plain", "relabelled"])
 def prometheus(request, tmp_path_factory):
     """`relabelled` has a cluster label, the exporter's own pod and namespace (case 20), and two exporters at once."""
@@ -33,12 +44,14 @@ def prometheus(request, tmp_path_factory):
         tmp_path_factory.mktemp("prometheus"),
         {} if request.param == "plain" else {"cluster": "c", **OWN_POD},
     )
-    demos = [Exporter(["demo"], folder / f"{n}.log") for n in range(1 + bool(labels))]
     now = int(time.time())
+    shift = _calm_moment() - now
+    clock = shifted_clock(folder, shift)
+    demos = [Exporter(["demo"], folder / f"{n}.log", clock) for n in range(1 + bool(labels))]
     # History has no staleness markers, so it ends before Prometheus's five minutes of looking back begin.
     times = list(range(now - 4505, now - 300, 120))
     targets = [{"job": "gpuslice", "instance": demo.url.partition("://")[2], **labels} for demo in demos]
-    backfill(folder, times, demo_history(times), targets)
+    backfill(folder, times, demo_history([each + shift for each in times]), targets)
     with Prometheus(folder, [job(*demos, labels=labels)]) as server:
         eventually(lambda: [value for _, value in server.query("up")] == [1] * len(demos))
         yield server

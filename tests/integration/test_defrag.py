@@ -8,7 +8,7 @@ from tests.support.exporters import report, run
 from tests.support.monitoring import assert_scrape_alerts
 from tests.support.objects import GPU, node, pod
 from tests.support.waiting import eventually, until_equal
-from tests.support.workloads import CASE_18, carry_out, pods_start, scatter
+from tests.support.workloads import CASE_18, arrange, carry_out, pods_start, scatter
 
 
 @pytest.fixture(autouse=True)
@@ -101,7 +101,7 @@ def test_a_budget_sends_the_plan_to_another_node(cluster):
 def test_the_steps_wait_for_other_controllers_too(cluster, kind):
     from tests.support.objects import deployment
 
-    cluster.create(node("a"))
+    arrange(cluster, node("a"))
     workload = cluster.create({**deployment("work", pod("", 2)), "kind": kind})
     eventually(lambda: [each for each in cluster.pods() if each["status"]["phase"] == "Running"])
     cluster.create(node("b", 4))

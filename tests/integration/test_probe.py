@@ -79,6 +79,11 @@ def test_off_starts_nothing_and_always_probes_an_idle_card(driver, proc, start_n
     assert (scrape.value("probe_stretch_ratio"), scrape.value("probe_waited_slowdown_count")) == (1, 0)
 
 
+@pytest.mark.parametrize("source", ["nvml", "cuda"])
+def test_a_disabled_source_turns_the_probe_off_rather_than_failing_it(shared, start_node, source):
+    assert state(start_node("--probe", "always", "--disable", source).scrape()) == ["off"]
+
+
 def test_the_orin_is_probed_by_default(cluster, kubelet, driver, proc, start_node):
     ids = replicas("tegra", 4)
     cluster.create(node("gpu-0", 4), *(pod(name, 1, "gpu-0") for name in "abcd"))

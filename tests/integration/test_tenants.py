@@ -225,13 +225,14 @@ def test_mps_clients_and_their_server(cluster, kubelet, driver, proc, place, sta
     assert scrape.value("device_host_memory_used_bytes") == 0 and not scrape.series("pod_device_utilization_ratio")
 
 
-def test_case_10_admission_rejections(cluster, place, start_node, tmp_path):
+def test_case_10_admission_rejections(cluster, driver, place, start_node, tmp_path):
     from gpuslice.analysis.node import analyse_node
     from gpuslice.model.nodes import Node
     from gpuslice.model.resources import GpuResources
     from gpuslice.model.snapshot import NodeObjects, NodeSnapshot
 
     cluster.create(node("gpu-0", 1))
+    driver.set(card())
     rejected = {"phase": "Failed", "reason": "UnexpectedAdmissionError"}
     for number in range(3):
         place(f"before-{number}", status=rejected)

@@ -6,6 +6,8 @@ import socket
 import subprocess
 from pathlib import Path
 
+from tests.support.programs import need
+
 _libc = ctypes.CDLL(None)
 
 
@@ -70,3 +72,12 @@ def status_of(pid, field):
     """A number from /proc/PID/status, such as Threads, or VmRSS in KiB."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
+
+
+def shifted_clock(folder, seconds):
+    """An environment in which the wall clock is off by the seconds in folder/offset."""
+    subprocess.run(
+        [need("g++"), "-shared", "-fPIC", Path(__file__).with_name("clock.cpp"), "-o", folder / "clock.so"], check=True
+    )
+    (folder / "offset").write_text(str(seconds))
+    return {"LD_PRELOAD": str(folder / "clock.so"), "CLOCK_OFFSET": str(folder / "offset")}

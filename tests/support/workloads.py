@@ -34,14 +34,15 @@ def pods_start(plane):
         thread.join()
 
 
-def scatter(plane, layout, nodes=None):
+def scatter(plane, layout):
     """Run a Deployment for each entry of `layout`, which has by node the GPUs, or the pod, of each.
 
     The pods must be free to move later, so they are steered by making the nodes one at a time.
     """
     made = []
     for name, templates in layout.items():
-        made.append(plane.create((nodes or {}).get(name) or node(name)))
+        made.append(plane.create(node(name)))
+        await_scheduler(plane, made[-1])
         for number, template in enumerate(templates):
             template = pod("", template) if isinstance(template, int) else template
             plane.create(deployment(f"{name}{number}", template))
@@ -61,6 +62,15 @@ def await_scheduler(plane, changed):
     scout = plane.create(pod(mark, 0, nodeSelector={"mark": mark}, tolerations=[{"operator": "Exists"}]))
     plane.await_binding(scout)
     plane.delete(scout)
+
+
+def arrange(plane, *objects):
+    """Make nodes and bound pods so that the scheduler surely knows of them: it places those pods itself."""
+    nodes = [plane.create(each) for each in objects if each["kind"] == "Node"]
+    await_scheduler(plane, nodes[-1])
+    for each in objects[len(nodes) :]:
+        steered = {**each["spec"], "nodeName": "", "nodeSelector": {"kubernetes.io/hostname": each["spec"]["nodeName"]}}
+        plane.await_binding(plane.create({**each, "spec": steered}))
 
 
 def carry_out(plane, printed):

@@ -39,6 +39,7 @@ def read_conditions(report: NodeReport, device: DeviceReport) -> Conditions:
         # While the node cannot be read, neither can the annotation that may be asking us to stop.
         paused=snapshot.objects.node.probe_paused if snapshot.objects else clustered,
         partitioned=card.layout is not None,
+        switched_off=nvml is None and not card.integrated,
         readable=driver_answers,
     )
 

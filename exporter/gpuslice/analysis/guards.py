@@ -28,6 +28,8 @@ class Conditions:
     exclusive: bool = False
     paused: bool = False
     partitioned: bool = False
+    switched_off: bool = False
+    """The user disabled the source that the guards need for it."""
     readable: bool = True
     """The driver answered just now, so the fields above can be trusted."""
 
@@ -87,7 +89,7 @@ def _state(history: History, seen: Conditions, policy: Policy, now: float, worke
     settled = seen.tenant_memory is not None and now - history.memory_since >= policy.settle
     starting = bool(seen.members) and not settled and now - history.members_since < policy.patience
     reasons = (
-        (policy.mode is Mode.OFF, State.OFF),
+        (policy.mode is Mode.OFF or seen.switched_off, State.OFF),
         (seen.mps, State.MPS),
         (seen.exclusive, State.EXCLUSIVE),
         (seen.paused, State.PAUSED),

@@ -90,7 +90,7 @@ def node(
         sources.cuda = Polled(health, interval, lambda: cuda.read(sources.nvml_once_tried()), static=True)
 
     policy = Policy(
-        probe,
+        Mode.OFF if Part.CUDA in off else probe,
         probe_interval,
         probe_min_free,
         probe_min_free_integrated,
