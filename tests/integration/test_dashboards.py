@@ -32,9 +32,8 @@ def interpolate(expression, **chosen):
 def _calm_moment():
     """The demo moves with the clock. From this time, no pod comes or goes for ten minutes."""
     fleet = Fleet(1, 0)
-    for start in itertools.count(1_800_000_000, 20):
-        if len({fleet.cluster(start + later).pods for later in range(0, 601, 20)}) == 1:
-            return start
+    starts = itertools.count(1_800_000_000, 20)
+    return next(at for at in starts if len({fleet.cluster(at + later).pods for later in range(0, 601, 20)}) == 1)
 
 
 @pytest.fixture(scope="module", params=["plain", "relabelled"])
