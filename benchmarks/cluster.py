@@ -4,6 +4,7 @@ python -m benchmarks.cluster [TRACE_FOLDER]
 """
 
 import itertools
+import random
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,18 @@ from tests.support.objects import GPU, pod
 from tests.support.programs import need
 from tests.support.waiting import eventually
 
-_ROUNDS = 5
+_ROUNDS = 9
+
+
+def medians(runs):
+    """Each round has another order, so that no command always follows the same one."""
+    order = random.Random(0)
+    rounds = [{name: runs[name]() for name in order.sample(list(runs), len(runs))} for _ in range(_ROUNDS)]
+    return {name: median(each[name] for each in rounds) for name in runs}
+
+
+def timed(plane, *command):
+    return seconds(lambda: subprocess.run(command, env=plane.environment, stdout=subprocess.DEVNULL, check=True))
 
 
 def load(plane, nodes, pods):
@@ -41,28 +53,26 @@ def load(plane, nodes, pods):
 
 
 def commands(plane):
-    def timed(*command):
-        return seconds(lambda: subprocess.run(command, env=plane.environment, stdout=subprocess.DEVNULL, check=True))
-
     def raw():
         return seconds(lambda: [plane.send("GET", f"{plane.url}/api/v1/{kind}").data for kind in ("nodes", "pods")])
 
     runs = {
         "raw list": raw,
-        "kubectl": lambda: timed(need("kubectl"), "get", "nodes,pods", "-A", "-o", "json"),
-        "usage": lambda: timed(*GPUSLICE, "usage"),
-        "why": lambda: timed(*GPUSLICE, "why"),
-        "defrag": lambda: timed(*GPUSLICE, "defrag", "default/eight"),
+        "kubectl": lambda: timed(plane, need("kubectl"), "get", "nodes,pods", "-A", "-o", "json"),
+        "usage": lambda: timed(plane, *GPUSLICE, "usage"),
+        "why": lambda: timed(plane, *GPUSLICE, "why"),
+        "defrag": lambda: timed(plane, *GPUSLICE, "defrag", "default/eight"),
     }
-    rounds = [{name: run() for name, run in runs.items()} for _ in range(_ROUNDS)]
-    took = {name: median(each[name] for each in rounds) for name in runs}
+    took = medians(runs)
     for name, own in took.items():
         ratios = f"{took['kubectl'] / own:.1f}× faster than kubectl, {own / took['raw list']:.1f}× the raw list"
         print(f"{name}: {own:.2f} s, {ratios}")
+    print(f"defrag: {_defrag_line(plane, took)}")
+
+
+def _defrag_line(plane, took):
     plan = report("defrag", "default/eight", env=plane.environment)
-    print(
-        f"defrag: {took['defrag'] - took['usage']:+.2f} s on usage; {plan['summary']} Conclusive: {plan['conclusive']}"
-    )
+    return f"{took['defrag'] - took['usage']:+.2f} s on usage; {plan['summary']} Conclusive: {plan['conclusive']}"
 
 
 def churn(plane, stop):
@@ -116,12 +126,13 @@ def defrag_with_room(plane):
     for each in bound[::10]:
         if each["spec"]["containers"][0]["resources"]["limits"].get(GPU) == "1":
             plane.delete(each)
-    commands = (["usage"], ["defrag", "default/eight"])
-    usage, defrag = (
-        median(seconds(lambda c=c: report(*c, env=plane.environment)) for _ in range(_ROUNDS)) for c in commands
+    took = medians(
+        {
+            "usage": lambda: timed(plane, *GPUSLICE, "usage"),
+            "defrag": lambda: timed(plane, *GPUSLICE, "defrag", "default/eight"),
+        }
     )
-    plan = report(*commands[1], env=plane.environment)
-    print(f"with room: {defrag - usage:+.2f} s on usage; {plan['summary']} Conclusive: {plan['conclusive']}")
+    print(f"with room: {_defrag_line(plane, took)}")
 
 
 def main():

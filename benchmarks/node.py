@@ -85,6 +85,10 @@ def measure(plane, folder):
         scrapes.append(seconds(lambda: fetch(exporter)))
         time.sleep(0.005)
     print(f"scrape: p99 {quantile(scrapes, 0.99) * 1000:.1f} ms, {len(scrape)} series")
+    labels = [own for samples in scrape.samples.values() for own, _ in samples]
+    of_pods = sum("pod" in own for own in labels)
+    of_cards = sum("uuid" in own and "pod" not in own for own in labels)
+    print(f"series: {of_cards / 8:.0f} a card, {of_pods / 110:.0f} a pod, {len(labels) - of_cards - of_pods} others")
     peaks = [mebibytes(pid) for pid in pids]
     print(f"peak memory: {peaks[0]:.0f} MiB serving, {sum(peaks):.0f} MiB with the NVML child")
     print(f"open watches: {_watches(plane) - before}, each renewed every 5 to 10 minutes")
