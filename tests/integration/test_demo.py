@@ -38,7 +38,7 @@ def test_the_first_scrape_shows_every_situation(seed):
 
     assert scrape.labels("build_info")["simulated"] == "true"
     assert values("device_info", "kind") == {"gpu", "mig", "vgpu", "integrated"}
-    assert values("node_resource_info", "sharing") >= {"none", "time-slicing", "mps"}
+    assert values("node_resource_info", "sharing") == {"none", "time-slicing", "mps", None}  # None is the DRA node.
     assert values("probe_state", "state") >= {"probing", "not_shared", "no_rivals", "mps"}
     assert max(value for _, value in scrape.series("probe_slowdown_ratio")) > 2
     for family in (
