@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -23,6 +24,7 @@ from tests.support.programs import need
 from tests.support.waiting import eventually
 
 _ROUNDS = 9
+_COMMANDS = {"usage": ["usage"], "why": ["why"], "defrag": ["defrag", "default/eight"]}
 
 
 def medians(runs):
@@ -34,6 +36,10 @@ def medians(runs):
 
 def timed(plane, *command):
     return seconds(lambda: subprocess.run(command, env=plane.environment, stdout=subprocess.DEVNULL, check=True))
+
+
+def timers(plane, *names):
+    return {name: partial(timed, plane, *GPUSLICE, *_COMMANDS[name]) for name in names}
 
 
 def load(plane, nodes, pods):
@@ -59,9 +65,7 @@ def commands(plane):
     runs = {
         "raw list": raw,
         "kubectl": lambda: timed(plane, need("kubectl"), "get", "nodes,pods", "-A", "-o", "json"),
-        "usage": lambda: timed(plane, *GPUSLICE, "usage"),
-        "why": lambda: timed(plane, *GPUSLICE, "why"),
-        "defrag": lambda: timed(plane, *GPUSLICE, "defrag", "default/eight"),
+        **timers(plane, *_COMMANDS),
     }
     took = medians(runs)
     for name, own in took.items():
@@ -71,7 +75,7 @@ def commands(plane):
 
 
 def _defrag_line(plane, took):
-    plan = report("defrag", "default/eight", env=plane.environment)
+    plan = report(*_COMMANDS["defrag"], env=plane.environment)
     return f"{took['defrag'] - took['usage']:+.2f} s on usage; {plan['summary']} Conclusive: {plan['conclusive']}"
 
 
@@ -126,12 +130,7 @@ def defrag_with_room(plane):
     for each in bound[::10]:
         if each["spec"]["containers"][0]["resources"]["limits"].get(GPU) == "1":
             plane.delete(each)
-    took = medians(
-        {
-            "usage": lambda: timed(plane, *GPUSLICE, "usage"),
-            "defrag": lambda: timed(plane, *GPUSLICE, "defrag", "default/eight"),
-        }
-    )
+    took = medians(timers(plane, "usage", "defrag"))
     print(f"with room: {_defrag_line(plane, took)}")
 
 

@@ -16,6 +16,7 @@ from statistics import median
 from gpuslice.analysis.contention import estimate
 from gpuslice.model.probe import Limits, Trace
 from tests.support.driver import KERNELS
+from tests.support.programs import compile_library
 
 # Linux's slices are up to 4 ms and its interrupts take longer than a GPU's batch, so the limits are scaled to match.
 LIMITS = Limits(gap_ns=200_000, min_running_ns=12_000_000, max_running_ns=24_000_000, max_elapsed_ns=300_000_000)
@@ -24,10 +25,7 @@ SAMPLES = 25
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(__file__).with_name("host_clock.cpp")
-        subprocess.run(
-            ["g++", "-O2", "-shared", "-fPIC", f"-I{KERNELS}", source, "-o", f"{folder}/spin.so"], check=True
-        )
+        compile_library(Path(__file__).with_name("host_clock.cpp"), f"{folder}/spin.so", "-O2", f"-I{KERNELS}")
         spin = ctypes.CDLL(f"{folder}/spin.so").spin
 
     def stretch():

@@ -3,11 +3,10 @@
 import hashlib
 import json
 import os
-import subprocess
 import sysconfig
 from pathlib import Path
 
-from tests.support.programs import CACHE, ROOT, need
+from tests.support.programs import CACHE, ROOT, compile_library
 
 SOURCES = Path(__file__).with_name("gpu")
 KERNELS = ROOT / "exporter/gpuslice/sources/cuda"
@@ -18,7 +17,7 @@ DRIVER_NOT_LOADED, FUNCTION_NOT_FOUND, GPU_IS_LOST, UNKNOWN_ERROR = 9, 13, 15, 9
 
 
 def build_libraries():
-    compiler, wheels = need("g++"), Path(sysconfig.get_path("purelib")) / "nvidia"
+    wheels = Path(sysconfig.get_path("purelib")) / "nvidia"
     inputs = sorted([*SOURCES.glob("*.cpp"), *SOURCES.glob("*.h"), KERNELS / "spin.cu"])
     folder = CACHE / f"gpu-{hashlib.sha256(b''.join(map(Path.read_bytes, inputs))).hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -29,8 +28,7 @@ def build_libraries():
     ):
         if not (folder / library).exists():
             draft = folder / f"{library}.{os.getpid()}"
-            flags = ["-std=c++17", "-O1", "-shared", "-fPIC", f"-I{headers}"]
-            subprocess.run([compiler, *flags, SOURCES / source, "-o", draft], check=True)
+            compile_library(SOURCES / source, draft, "-std=c++17", "-O1", f"-I{headers}")
             draft.rename(folder / library)
     return folder
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from tests.support.programs import need
+from tests.support.programs import compile_library
 
 _libc = ctypes.CDLL(None)
 
@@ -76,8 +76,6 @@ def status_of(pid, field):
 
 def shifted_clock(folder, seconds):
     """An environment in which the wall clock is off by the seconds in folder/offset."""
-    subprocess.run(
-        [need("g++"), "-shared", "-fPIC", Path(__file__).with_name("clock.cpp"), "-o", folder / "clock.so"], check=True
-    )
+    compile_library(Path(__file__).with_name("clock.cpp"), folder / "clock.so")
     (folder / "offset").write_text(str(seconds))
     return {"LD_PRELOAD": str(folder / "clock.so"), "CLOCK_OFFSET": str(folder / "offset")}

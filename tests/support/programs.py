@@ -64,6 +64,10 @@ def need(name):
     return path
 
 
+def compile_library(source, library, *flags):
+    subprocess.run([need("g++"), "-shared", "-fPIC", *flags, source, "-o", library], check=True)
+
+
 def install_conda(prefix, specs):
     import rattler
 
