@@ -13,7 +13,7 @@ from dataclasses import astuple
 from pathlib import Path
 from statistics import median
 
-from gpuslice.analysis.contention import estimate
+from gpuslice.analysis.probe.estimate import estimate
 from gpuslice.model.probe import Limits, Trace
 from tests.support.driver import KERNELS
 from tests.support.programs import compile_library

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tools.promql import selector, unique
+from alerts.source.promql import selector, unique
 
 THRESHOLD = "__THRESHOLD__"
 BRIDGE = "2m"

@@ -1,5 +1,5 @@
 from alerts.source.alert import THRESHOLD, Alert, recent
-from tools.promql import own_labels, unique
+from alerts.source.promql import own_labels, unique
 
 _ON_NODE = "on (cluster, node)"
 _NODE = {"contested": ("node",)}

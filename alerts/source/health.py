@@ -1,5 +1,5 @@
 from alerts.source.alert import THRESHOLD, Alert, recent
-from tools.promql import POD
+from alerts.source.promql import POD
 
 _NODE = {"contested": ("node",)}  # For DRA these series come from the cluster exporter, whose target may have a node.
 

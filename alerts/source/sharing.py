@@ -1,5 +1,5 @@
 from alerts.source.alert import THRESHOLD, Alert, recent
-from tools.promql import POD, pod_utilization, selector, slowdown, unique
+from alerts.source.promql import POD, pod_utilization, selector, slowdown, unique
 
 _POD = "{{ $labels.namespace }}/{{ $labels.pod }}"
 _DEVICE = "{{ $labels.uuid }} on {{ $labels.node }}"

@@ -2,8 +2,8 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from alerts.source.promql import POD, pod_utilization, slowdown
 from dashboards.source.parts import TO_NODE, TO_POOL, Label, Value, board, figure, graph, grid, or_zero, read
-from tools.promql import POD, pod_utilization, slowdown
 
 _NODE = "node, resource"
 _IDLE_BELOW = 0.01

@@ -4,8 +4,8 @@ from typing import Any
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from alerts.source.promql import POD, selector, slowdown
 from dashboards.source.parts import CLUSTER, TO_TEAM, Label, Value, board, figure, graph, grid, read, variable
-from tools.promql import POD, selector, slowdown
 
 _NODE = 'node=~"$node"'
 _NO_PROBE = "Not probed: see Devices"

@@ -2,8 +2,8 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from alerts.source.promql import POD
 from dashboards.source.parts import TO_NODE, Label, Value, board, figure, graph, grid, read, variable
-from tools.promql import POD
 
 _STEP, _STEPS_AN_HOUR = "5m", 12
 _ON_POD, _ON_DEVICE = f"on (cluster, {POD})", "on (cluster, node, uuid)"

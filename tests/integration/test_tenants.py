@@ -226,7 +226,7 @@ def test_mps_clients_and_their_server(cluster, kubelet, driver, proc, place, sta
 
 
 def test_case_10_admission_rejections(cluster, driver, place, start_node, tmp_path):
-    from gpuslice.analysis.node import analyse_node
+    from gpuslice.analysis.node.report import analyse_node
     from gpuslice.model.nodes import Node
     from gpuslice.model.resources import GpuResources
     from gpuslice.model.snapshot import NodeObjects, NodeSnapshot

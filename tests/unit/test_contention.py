@@ -5,7 +5,7 @@ from statistics import median
 
 import pytest
 
-from gpuslice.analysis.contention import Evidence, add_sample, charge, estimate, mean_slowdown, rest_after
+from gpuslice.analysis.probe.estimate import Evidence, add_sample, charge, estimate, mean_slowdown, rest_after
 from gpuslice.model.probe import Limits, Totals, Trace
 from tests.support.gpu.round_robin import Model, RoundRobin
 

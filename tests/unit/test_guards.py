@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuslice.analysis.guards import Action, Conditions, History, judge
+from gpuslice.analysis.probe.guards import Action, Conditions, History, judge
 from gpuslice.model.probe import Mode, Policy, State
 
 GIB = 2**30

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuslice.analysis.node import analyse_node
+from gpuslice.analysis.node.report import analyse_node
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.node import collect_node
 from gpuslice.metrics.render import Renderer

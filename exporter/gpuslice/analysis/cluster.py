@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gpuslice.analysis.causes import Blocker, explain
 from gpuslice.analysis.dra.usage import DraUsage
-from gpuslice.analysis.placement import Board
-from gpuslice.analysis.pools import Pool, build_pools
+from gpuslice.analysis.scheduling.causes import Blocker, explain
+from gpuslice.analysis.scheduling.placement import Board
+from gpuslice.analysis.scheduling.pools import Pool, build_pools
 from gpuslice.analysis.units import NodeUnits
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.nodes import Node

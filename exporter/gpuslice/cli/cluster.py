@@ -29,12 +29,12 @@ def cluster(
 ) -> None:
     """Serve what no node can see: pending pods and pools."""
     from gpuslice.server.cluster import ClusterExporter
-    from gpuslice.server.http import Server
     from gpuslice.server.refresh import Refresher
     from gpuslice.server.run import run
+    from gpuslice.server.web.http import Server
     from gpuslice.sources.health import Health
-    from gpuslice.sources.kubernetes.connection import Connection, find_cluster
-    from gpuslice.sources.kubernetes.whole import ClusterClaims, ClusterObjects
+    from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
+    from gpuslice.sources.kubernetes.whole_cluster import ClusterClaims, ClusterObjects
 
     start_logging(log_level)
     target, refresher = find_cluster(kubeconfig, context), Refresher()

@@ -10,7 +10,7 @@ from gpuslice.cli.output import print_json, print_table, say
 from gpuslice.model.errors import GpusliceError
 
 if TYPE_CHECKING:
-    from gpuslice.analysis.advice import Advice
+    from gpuslice.analysis.defrag.advice import Advice
 
 _NO_BUDGETS = (
     "The file has no PodDisruptionBudgets, so none was checked. To include them, save "
@@ -35,13 +35,13 @@ def defrag(
     config: options.Config = None,
 ) -> None:
     """Print the fewest pod moves that let a pending pod run. Changes nothing."""
-    from gpuslice.analysis.advice import advise
-    from gpuslice.analysis.eviction import EvictionRules, Permissions
-    from gpuslice.analysis.placement import Board
-    from gpuslice.analysis.steps import plan_steps
+    from gpuslice.analysis.defrag.advice import advise
+    from gpuslice.analysis.defrag.eviction import EvictionRules, Permissions
+    from gpuslice.analysis.scheduling.placement import Board
     from gpuslice.cli.objects import Objects
     from gpuslice.cli.pending import find_pending
-    from gpuslice.sources.kubernetes.budgets import BUDGETS
+    from gpuslice.present.steps import plan_steps
+    from gpuslice.sources.kubernetes.kinds.budgets import BUDGETS
 
     objects = Objects(from_file, kubeconfig, context, api_timeout)
     resources = options.gpu_resources(extra_resource, dra_driver)

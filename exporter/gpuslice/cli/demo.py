@@ -20,9 +20,9 @@ def demo(
     """Serve a simulated fleet. Needs no GPU and no cluster."""
     from gpuslice.demo.fleet import Fleet
     from gpuslice.server.demo import DemoExporter
-    from gpuslice.server.http import Server
     from gpuslice.server.refresh import Refresher
     from gpuslice.server.run import run
+    from gpuslice.server.web.http import Server
 
     start_logging(log_level)
     refresher = Refresher()

@@ -37,12 +37,12 @@ def fit(
     config: options.Config = None,
 ) -> None:
     """Count how many more pods of one shape fit now, and where."""
-    from gpuslice.analysis.causes import explain
-    from gpuslice.analysis.placement import Board
-    from gpuslice.analysis.wording import counted, some
+    from gpuslice.analysis.scheduling.causes import explain
+    from gpuslice.analysis.scheduling.placement import Board
     from gpuslice.cli.objects import Objects
-    from gpuslice.sources.kubernetes.dump import Dump
-    from gpuslice.sources.kubernetes.manifests import MAX_MANIFEST, find_pod, with_own_claims
+    from gpuslice.present.wording import counted, some
+    from gpuslice.sources.kubernetes.files.dump import Dump
+    from gpuslice.sources.kubernetes.files.manifests import MAX_MANIFEST, find_pod, with_own_claims
 
     if bool(filename) == any(flag is not None for flag in (resource, units, cpu, memory)):
         raise UsageError("give either -f with a manifest, or a shape with --units, --resource, --cpu and --memory")

@@ -14,7 +14,7 @@ from gpuslice.model.resources import GpuResources
 from gpuslice.model.snapshot import NodeSnapshot
 
 if TYPE_CHECKING:
-    from gpuslice.analysis.tenants import DeviceReport
+    from gpuslice.analysis.node.tenants import DeviceReport
 
 _TITLES = {
     "kind": "Kind",
@@ -59,7 +59,7 @@ def info(
     config: options.Config = None,
 ) -> None:
     """Show each local device and its tenants. Makes no CUDA context."""
-    from gpuslice.analysis.node import analyse_node
+    from gpuslice.analysis.node.report import analyse_node
     from gpuslice.sources.driver import read_host, read_once
     from gpuslice.sources.procfs import Procfs
 
@@ -88,9 +88,9 @@ def _with_pods(
     """Only a machine with a kubelet is a node, so only there is a cluster asked."""
     try:
         from gpuslice.sources.kubelet.client import Kubelet
-        from gpuslice.sources.kubernetes.connection import Connection, find_cluster
-        from gpuslice.sources.kubernetes.listing import list_all
-        from gpuslice.sources.kubernetes.local import local_slices, read_local_once
+        from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
+        from gpuslice.sources.kubernetes.api.listing import list_all
+        from gpuslice.sources.kubernetes.one_node import local_slices, read_local_once
 
         snapshot = replace(snapshot, kubelet=Kubelet(path, resources).read())
         if target := find_cluster(kubeconfig, context):

@@ -51,17 +51,17 @@ def node(
     config: options.Config = None,
 ) -> None:
     """Serve this node's GPU units, devices, tenants and contention."""
-    from gpuslice.server.http import Server
     from gpuslice.server.node import NodeExporter, NodeSources, counting_failures
     from gpuslice.server.polling import Polled
     from gpuslice.server.prober import Prober
     from gpuslice.server.refresh import Refresher
     from gpuslice.server.run import run
+    from gpuslice.server.web.http import Server
     from gpuslice.sources.driver import Cuda, Nvml
     from gpuslice.sources.health import Health
     from gpuslice.sources.kubelet.client import Kubelet
-    from gpuslice.sources.kubernetes.connection import Connection, find_cluster
-    from gpuslice.sources.kubernetes.local import LocalObjects, LocalSlices
+    from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
+    from gpuslice.sources.kubernetes.one_node import LocalObjects, LocalSlices
     from gpuslice.sources.procfs import Procfs
 
     start_logging(log_level)

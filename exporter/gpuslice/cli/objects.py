@@ -11,12 +11,12 @@ from gpuslice.model.cluster import Cluster
 from gpuslice.model.errors import GpusliceError, Reason, SourceError
 from gpuslice.model.resources import GpuResources
 from gpuslice.sources.kubernetes import wire
-from gpuslice.sources.kubernetes.claims import CLAIMS, CLASSES, TEMPLATES
 from gpuslice.sources.kubernetes.collection import UNFINISHED, Collection, Complain, field_is
-from gpuslice.sources.kubernetes.dump import SAVE_COMMAND, Dump
-from gpuslice.sources.kubernetes.nodes import to_node
-from gpuslice.sources.kubernetes.pods import to_pod
-from gpuslice.sources.kubernetes.slices import slices
+from gpuslice.sources.kubernetes.files.dump import SAVE_COMMAND, Dump
+from gpuslice.sources.kubernetes.kinds.claims import CLAIMS, CLASSES, TEMPLATES
+from gpuslice.sources.kubernetes.kinds.nodes import to_node
+from gpuslice.sources.kubernetes.kinds.pods import to_pod
+from gpuslice.sources.kubernetes.kinds.slices import slices
 
 M = TypeVar("M")
 
@@ -35,7 +35,7 @@ class Objects:
                     warn(f"{problem}, or every unit reads as free")
             return
         # The client takes half a second to import, which reading a file does not need.
-        from gpuslice.sources.kubernetes.connection import Connection, find_cluster
+        from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
 
         target = find_cluster(kubeconfig, context)
         if target is None:
@@ -45,7 +45,7 @@ class Objects:
     def list_all(self, of: Collection[M], complain: Complain = warn) -> tuple[M, ...]:
         if self.dump:
             return self.dump.list_all(of, complain)
-        from gpuslice.sources.kubernetes.listing import list_all
+        from gpuslice.sources.kubernetes.api.listing import list_all
 
         return list_all(self._connection, of, complain)
 

@@ -2,7 +2,7 @@
 
 import difflib
 
-from gpuslice.analysis.placement import Board
+from gpuslice.analysis.scheduling.placement import Board
 from gpuslice.model.errors import GpusliceError, UsageError
 from gpuslice.model.pods import Pod
 

@@ -46,8 +46,8 @@ def selftest(
 
 
 def _measure(wanted: str | None, seconds: float, proc_root: str, *, force: bool) -> Recording:
-    from gpuslice.analysis.inventory import merge_devices, runs_kernels
-    from gpuslice.analysis.sharing import runs_mps
+    from gpuslice.analysis.node.devices import merge_devices, runs_kernels
+    from gpuslice.analysis.node.sharing import runs_mps
     from gpuslice.sources.cuda.selftest import record
     from gpuslice.sources.driver import read_host, read_once
     from gpuslice.sources.procfs import Procfs
@@ -97,7 +97,7 @@ def _refuse_if_used(device: Device) -> None:
 
 
 def _report(recording: Recording, output: options.Format) -> bool:
-    from gpuslice.analysis.selftest import judge_recording
+    from gpuslice.analysis.probe.selftest import judge_recording
 
     outcomes = judge_recording(recording)
     passed = all(outcome.passed for outcome in outcomes)

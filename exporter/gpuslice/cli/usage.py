@@ -15,7 +15,7 @@ def usage(
     config: options.Config = None,
 ) -> None:
     """Show each node's GPU units, and who holds them."""
-    from gpuslice.analysis.placement import Board
+    from gpuslice.analysis.scheduling.placement import Board
     from gpuslice.analysis.units import count_usage
     from gpuslice.cli.objects import Objects
 

@@ -10,7 +10,7 @@ from gpuslice.cli.output import print_json, print_table, say
 from gpuslice.model.quantity import format_duration
 
 if TYPE_CHECKING:
-    from gpuslice.analysis.causes import Blocker
+    from gpuslice.analysis.scheduling.causes import Blocker
 
 
 def why(
@@ -25,8 +25,8 @@ def why(
     config: options.Config = None,
 ) -> None:
     """Give the cause for each pending GPU pod."""
-    from gpuslice.analysis.causes import explain
-    from gpuslice.analysis.placement import Board, is_pending
+    from gpuslice.analysis.scheduling.causes import explain
+    from gpuslice.analysis.scheduling.placement import Board, is_pending
     from gpuslice.cli.objects import Objects
     from gpuslice.cli.pending import find_pending
 

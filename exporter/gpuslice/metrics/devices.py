@@ -1,7 +1,7 @@
 """Devices: what each is, and how it is doing."""
 
-from gpuslice.analysis.node import NodeReport
-from gpuslice.analysis.tenants import DeviceReport
+from gpuslice.analysis.node.report import NodeReport
+from gpuslice.analysis.node.tenants import DeviceReport
 from gpuslice.metrics.declare import Metric, Samples
 from gpuslice.model.devices import CudaProperties, Device
 

@@ -1,6 +1,6 @@
 """Everything that one node publishes."""
 
-from gpuslice.analysis.node import NodeReport
+from gpuslice.analysis.node.report import NodeReport
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.devices import collect_devices
 from gpuslice.metrics.exporter import collect_sources

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from gpuslice.analysis.causes import Blocker
+from gpuslice.analysis.scheduling.causes import Blocker
 from gpuslice.metrics.declare import Metric, Samples
 
 NAMED_PER_CAUSE = 20

@@ -1,7 +1,7 @@
 """Pools."""
 
 from gpuslice.analysis.cluster import ClusterReport
-from gpuslice.analysis.pools import node_state
+from gpuslice.analysis.scheduling.pools import node_state
 from gpuslice.metrics.declare import Metric, Samples
 
 _POOL = ("pool", "resource")

@@ -1,6 +1,6 @@
 """The probe."""
 
-from gpuslice.analysis.node import NodeReport
+from gpuslice.analysis.node.report import NodeReport
 from gpuslice.metrics.declare import Distribution, Metric, Samples
 from gpuslice.model.probe import BUDGET, DURATION_BUCKETS, Estimate, State, Totals
 

@@ -1,7 +1,7 @@
 """Tenants: who is on which device."""
 
-from gpuslice.analysis.node import NodeReport
-from gpuslice.analysis.tenants import DeviceReport
+from gpuslice.analysis.node.report import NodeReport
+from gpuslice.analysis.node.tenants import DeviceReport
 from gpuslice.metrics.declare import Metric, Samples
 
 _DEVICE = ("node", "uuid")

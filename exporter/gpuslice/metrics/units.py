@@ -1,6 +1,6 @@
 """Units of nodes and pods."""
 
-from gpuslice.analysis.node import NodeReport
+from gpuslice.analysis.node.report import NodeReport
 from gpuslice.analysis.units import Usage
 from gpuslice.metrics.declare import Metric, Samples
 from gpuslice.model.pods import Owner, Pod

@@ -13,11 +13,11 @@ from gpuslice.metrics.pending import collect_pending
 from gpuslice.metrics.pools import collect_pools
 from gpuslice.metrics.render import Renderer
 from gpuslice.model.resources import GpuResources
-from gpuslice.server.cluster_page import draw_cluster
-from gpuslice.server.page import draw_page
+from gpuslice.present.cluster_page import draw_cluster
+from gpuslice.present.page import draw_page
 from gpuslice.server.refresh import Rendering
 from gpuslice.sources.health import Health
-from gpuslice.sources.kubernetes.whole import ClusterClaims, ClusterObjects
+from gpuslice.sources.kubernetes.whole_cluster import ClusterClaims, ClusterObjects
 
 
 class ClusterExporter:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gpuslice.analysis.cluster import analyse_cluster
-from gpuslice.analysis.contention import estimate
-from gpuslice.analysis.guards import Action
-from gpuslice.analysis.node import NodeReport, analyse_node
-from gpuslice.analysis.probing import DeviceProbe
+from gpuslice.analysis.node.report import NodeReport, analyse_node
+from gpuslice.analysis.probe.estimate import estimate
+from gpuslice.analysis.probe.guards import Action
+from gpuslice.analysis.probe.record import DeviceProbe
 from gpuslice.demo.fleet import Fleet
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.dra import collect_dra
@@ -22,8 +22,8 @@ from gpuslice.model.health import SourceStatus
 from gpuslice.model.probe import Policy
 from gpuslice.model.resources import GpuResources
 from gpuslice.model.snapshot import NodeSnapshot
-from gpuslice.server.cluster_page import draw_cluster
-from gpuslice.server.page import draw_page
+from gpuslice.present.cluster_page import draw_cluster
+from gpuslice.present.page import draw_page
 from gpuslice.server.refresh import Rendering
 from gpuslice.sources.health import Health
 

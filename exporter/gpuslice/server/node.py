@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from gpuslice.analysis.node import NodeReport, analyse_node
+from gpuslice.analysis.node.report import NodeReport, analyse_node
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.exporter import collect_build
 from gpuslice.metrics.node import collect_node
@@ -14,13 +14,13 @@ from gpuslice.model.devices import Device, NvmlReading
 from gpuslice.model.kubelet import KubeletReading
 from gpuslice.model.resources import GpuResources
 from gpuslice.model.snapshot import NodeSnapshot
-from gpuslice.server.page import draw_page
+from gpuslice.present.page import draw_page
 from gpuslice.server.polling import Polled
 from gpuslice.server.prober import Prober
 from gpuslice.server.refresh import Rendering
 from gpuslice.sources.driver import read_host
 from gpuslice.sources.health import Health
-from gpuslice.sources.kubernetes.local import LocalObjects, LocalSlices
+from gpuslice.sources.kubernetes.one_node import LocalObjects, LocalSlices
 from gpuslice.sources.procfs import Procfs
 
 

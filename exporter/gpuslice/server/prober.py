@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from gpuslice.analysis.contention import estimate, rest_after
-from gpuslice.analysis.guards import Action
-from gpuslice.analysis.node import NodeReport
-from gpuslice.analysis.probing import DeviceProbe
+from gpuslice.analysis.node.report import NodeReport
+from gpuslice.analysis.probe.estimate import estimate, rest_after
+from gpuslice.analysis.probe.guards import Action
+from gpuslice.analysis.probe.record import DeviceProbe
 from gpuslice.model.devices import Device
 from gpuslice.model.errors import SourceError
 from gpuslice.model.probe import Limits, Policy, ProbeRecord

@@ -6,8 +6,8 @@ import signal
 import threading
 from typing import NoReturn
 
-from gpuslice.server.http import Server
 from gpuslice.server.refresh import Exporter, Refresher
+from gpuslice.server.web.http import Server
 from gpuslice.sources.child import close_children
 
 log = logging.getLogger(__name__)

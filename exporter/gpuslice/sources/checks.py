@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from gpuslice.analysis.inventory import merge_devices
-from gpuslice.analysis.wording import counted, some
+from gpuslice.analysis.node.devices import merge_devices
 from gpuslice.model.devices import Device, HostReading, NvmlReading
 from gpuslice.model.errors import GpusliceError, Reason, SourceError
 from gpuslice.model.resources import GpuResources
+from gpuslice.present.wording import counted, some
 from gpuslice.sources.cuda.workers import START_TIMEOUT, probe_worker
 from gpuslice.sources.driver import Cuda, Nvml
 from gpuslice.sources.kubelet.client import Kubelet
-from gpuslice.sources.kubernetes.connection import Connection, find_cluster
-from gpuslice.sources.kubernetes.local import read_local_once
-from gpuslice.sources.kubernetes.slices import API
+from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
+from gpuslice.sources.kubernetes.kinds.slices import API
+from gpuslice.sources.kubernetes.one_node import read_local_once
 from gpuslice.sources.procfs import Procfs
 
 Status = Literal["ok", "failed", "skipped"]

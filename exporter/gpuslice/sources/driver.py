@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from gpuslice.analysis.inventory import bare_uuid, looks_integrated, merge_devices, remember_cards, runs_kernels
+from gpuslice.analysis.node.devices import bare_uuid, looks_integrated, merge_devices, remember_cards, runs_kernels
 from gpuslice.model.devices import Device, HostReading, NvmlReading
 from gpuslice.model.errors import Reason, SourceError
 from gpuslice.sources.child import Child

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gpuslice.analysis.dra.inventory import Inventory
 from gpuslice.analysis.dra.selectors import UnknowableError
-from gpuslice.analysis.matching import untolerated
+from gpuslice.analysis.scheduling.matching import untolerated
 from gpuslice.model.claims import AttributeRule, Capacity, ClaimSpec, DeviceKey, DeviceRequest, SliceDevice
 
 _MOST_STEPS = 200_000

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from gpuslice.analysis.dra.allocator import Allocator, Taken
 from gpuslice.analysis.dra.inventory import Inventory, is_healthy
 from gpuslice.analysis.dra.selectors import UnknowableError, matches
-from gpuslice.analysis.supply import Ask, Stock, Supply
+from gpuslice.analysis.scheduling.supply import Ask, Stock, Supply
 from gpuslice.model.claims import ClaimSpec, DeviceKey, DeviceRequest, Dra, SliceDevice
 from gpuslice.model.pods import Pod
 from gpuslice.model.resources import NVIDIA_DRIVER, find_mig_profile

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from gpuslice.analysis.labels import card_slices
-from gpuslice.analysis.matching import untolerated
+from gpuslice.analysis.scheduling.matching import untolerated
 from gpuslice.model.claims import Allocation, Counters, DeviceKey, Slice, SliceDevice
 from gpuslice.model.resources import find_mig_profile
 

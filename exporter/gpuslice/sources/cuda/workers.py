@@ -19,9 +19,11 @@ def _only(device: Device) -> dict[str, str]:
 
 
 def probe_worker(device: Device) -> Child:
-    return Child("gpuslice.sources.cuda.worker", "the probe's worker", {**_LEAN, **NO_MPS, **_only(device)})
+    return Child("gpuslice.sources.cuda.kernel_child", "the probe's worker", {**_LEAN, **NO_MPS, **_only(device)})
 
 
 def load_worker(device: Device | None = None) -> Child:
     """With no device, it uses the first that the environment shows, as any tenant would."""
-    return Child("gpuslice.sources.cuda.loader", "the load's worker", {**_LEAN, **(_only(device) if device else {})})
+    return Child(
+        "gpuslice.sources.cuda.load_child", "the load's worker", {**_LEAN, **(_only(device) if device else {})}
+    )

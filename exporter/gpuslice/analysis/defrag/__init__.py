@@ -1,0 +1,1 @@
+"""The search for moves, and what may be evicted."""

@@ -1,0 +1,72 @@
+"""Who holds which device, by the kubelet's word."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from gpuslice.analysis.node.ids import parse_id
+from gpuslice.model.kubelet import KubeletReading
+from gpuslice.model.pods import PodRef
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Holding:
+    pod: PodRef
+    container: str
+    resource: str
+    units: float
+
+
+@dataclass(slots=True)
+class Ids:
+    """The replica numbers of one device under one resource."""
+
+    healthy: set[int] = field(default_factory=set)
+    held: set[int] = field(default_factory=set)
+
+    @property
+    def seen(self) -> set[int]:
+        return self.healthy | self.held
+
+
+@dataclass(frozen=True, slots=True)
+class Ledger:
+    ids: Mapping[str, Mapping[str, Ids]]
+    """By resource, then by UUID."""
+    holdings: Mapping[str, tuple[Holding, ...]]
+    """By UUID."""
+
+
+def base_ids(kubelet: KubeletReading) -> set[str]:
+    units = (*(kubelet.allocatable or ()), *(assignment.unit for assignment in kubelet.assignments))
+    return {parse_id(unit.device_id).base for unit in units}
+
+
+def build_ledger(
+    kubelet: KubeletReading, uuids: Mapping[str, str], unfinished: Collection[PodRef] | None, drivers: Collection[str]
+) -> Ledger:
+    """Older kubelets go on listing finished pods, so where the API server is known it decides who counts."""
+    ids: dict[str, dict[str, Ids]] = defaultdict(lambda: defaultdict(Ids))
+    for unit in kubelet.allocatable or ():
+        parsed = parse_id(unit.device_id)
+        ids[unit.resource][uuids[parsed.base]].healthy.add(parsed.replica)
+
+    counts: dict[str, Counter[tuple[PodRef, str, str]]] = defaultdict(Counter)
+    counted = set()
+    for assignment in kubelet.assignments:
+        pod, unit = assignment.pod, assignment.unit
+        if (unfinished is not None and pod not in unfinished) or (pod, unit) in counted:
+            continue
+        counted.add((pod, unit))
+        parsed = parse_id(unit.device_id)
+        uuid = uuids[parsed.base]
+        ids[unit.resource][uuid].held.add(parsed.replica)
+        counts[uuid][pod, assignment.container, unit.resource] += 1
+    holdings = {}
+    for uuid, held in counts.items():
+        # Pods that share a claimed device each have a part of its one unit.
+        sharers = sum(resource in drivers for _, _, resource in held)
+        holdings[uuid] = tuple(
+            sorted(Holding(*key, n / sharers if key[2] in drivers else n) for key, n in held.items())
+        )
+    return Ledger({resource: dict(devices) for resource, devices in ids.items()}, holdings)

@@ -1,0 +1,130 @@
+"""Joins the API server, the kubelet and the driver into one report on a node."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from gpuslice.analysis.labels import read_labels
+from gpuslice.analysis.node.claimed import with_claimed
+from gpuslice.analysis.node.devices import merge_devices
+from gpuslice.analysis.node.holdings import Ledger, base_ids, build_ledger
+from gpuslice.analysis.node.ids import resolve_all
+from gpuslice.analysis.node.processes import PodIndex, attribute
+from gpuslice.analysis.node.sharing import ResourceSharing, card_share, describe_sharing, runs_mps
+from gpuslice.analysis.node.tenants import DeviceReport, DeviceUnits, uncarved_slices
+from gpuslice.analysis.units import Usage, count_usage
+from gpuslice.model.devices import Device
+from gpuslice.model.kubelet import KubeletReading
+from gpuslice.model.pods import PodRef
+from gpuslice.model.resources import SHARED_SUFFIX, GpuResources
+from gpuslice.model.snapshot import REJECTION_WINDOW, NodeSnapshot
+
+
+@dataclass(frozen=True, slots=True)
+class NodeReport:
+    snapshot: NodeSnapshot
+    usage: Usage
+    resources: Mapping[str, ResourceSharing]
+    devices: tuple[DeviceReport, ...]
+    held_gpus: Mapping[tuple[PodRef, str], float]
+    rejections: int | None
+
+
+def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
+    objects, nvml = snapshot.objects, snapshot.nvml
+    usage = count_usage([objects.node], objects.pods, resources) if objects else Usage()
+    listed = merge_devices(nvml, snapshot.cuda, snapshot.host)
+    kubelet = with_claimed(snapshot.kubelet, snapshot.slices, listed) if snapshot.kubelet else KubeletReading()
+    devices, uuids = resolve_all(base_ids(kubelet), listed, nvml.vanished if nvml else ())
+    unfinished = {pod.ref for pod in objects.pods if not pod.finished} if objects else None
+    ledger = build_ledger(kubelet, uuids, unfinished, resources.drivers)
+    sharing = _share(snapshot, usage, ledger, {device.uuid: device for device in devices})
+    recent = snapshot.now - REJECTION_WINDOW
+    return NodeReport(
+        snapshot,
+        usage,
+        {name: own for name, own in sharing.items() if name not in resources.drivers},  # `cluster` has those.
+        _report_devices(snapshot, usage, ledger, sharing, devices),
+        _held_gpus(usage, ledger, sharing),
+        rejections=sum(at > recent for at in objects.rejections)
+        if objects and (usage.nodes or snapshot.slices)
+        else None,
+    )
+
+
+def _share(
+    snapshot: NodeSnapshot, usage: Usage, ledger: Ledger, devices: Mapping[str, Device]
+) -> dict[str, ResourceSharing]:
+    labels = snapshot.objects.node.labels if snapshot.objects else {}
+    advertised = {row.resource: int(row.advertised) for row in usage.nodes}
+    sharing = {}
+    for resource in sorted(advertised.keys() | ledger.ids.keys()):
+        labelled = read_labels(labels, resource)
+        if advertised.get(resource + SHARED_SUFFIX):
+            # The labels describe the cards that were renamed. Those that kept the plain name are whole.
+            labelled = replace(labelled, replicas=1, sharing="none")
+        ids = ledger.ids.get(resource, {})
+        sharing[resource] = describe_sharing(resource, advertised.get(resource), ids, labelled, devices, snapshot.host)
+    return sharing
+
+
+def _report_devices(
+    snapshot: NodeSnapshot, usage: Usage, ledger: Ledger, sharing: Mapping[str, ResourceSharing], devices: list[Device]
+) -> tuple[DeviceReport, ...]:
+    pods = PodIndex(snapshot.objects.pods) if snapshot.objects else None
+    node_free = {row.resource: int(row.free) for row in usage.nodes}
+    knows_health = snapshot.kubelet is not None and snapshot.kubelet.allocatable is not None
+    # A holder that the kubelet has not listed yet, or that holds an id we cannot place, may hold any device.
+    placed = {holding.pod for holdings in ledger.holdings.values() for holding in holdings}
+    unplaced = {row.pod.ref for row in usage.pods}
+    unplaced |= {pod.ref for pod in (snapshot.objects.pods if snapshot.objects else ()) if pod.claims}
+    unplaced -= placed
+    unplaced |= {h.pod for device in devices if device.unresolved for h in ledger.holdings.get(device.uuid, ())}
+
+    reports, by_uuid = [], {device.uuid: device for device in devices}
+    for device in devices:
+        units = []
+        for resource, by_device in sorted(ledger.ids.items()):
+            if ids := by_device.get(device.uuid):
+                # The kubelet hides the ids of init containers, so it can show more free than the node has.
+                free = min(len(ids.healthy - ids.held), node_free.get(resource, len(ids.healthy)))
+                health = (len(ids.healthy), free) if knows_health else (None, None)
+                replicas = sharing[resource].device_replicas[device.uuid]
+                units.append(DeviceUnits(resource, replicas, health[0], len(ids.held), health[1]))
+        holdings = ledger.holdings.get(device.uuid, ())
+        tenants = tuple(sorted({holding.pod for holding in holdings}))
+        shared_as = [sharing[row.resource] for row in units] if ledger.ids else sharing.values()
+        mps = runs_mps(device, snapshot.host) or any(resource.sharing == "mps" for resource in shared_as)
+        use = attribute(device, tenants, pods, snapshot.probe_pids, snapshot.host.sees_host_processes, mps)
+        strangers = [load.pod for load in use.loads if not load.excused and load.pod not in tenants]
+        reports.append(
+            DeviceReport(
+                device,
+                tuple(units),
+                holdings,
+                tenants if snapshot.kubelet else None,
+                use,
+                trespassers=tuple(pod for pod in strangers if snapshot.kubelet and pod not in unplaced),
+                mps=mps,
+                uncarved_slices=uncarved_slices(device, devices),
+                card_share=card_share(device, by_uuid),
+            )
+        )
+    return tuple(reports)
+
+
+def _held_gpus(usage: Usage, ledger: Ledger, sharing: Mapping[str, ResourceSharing]) -> dict[tuple[PodRef, str], float]:
+    """Units on known devices count by their device, and the rest by the resource's average."""
+    unit_sizes: dict[tuple[PodRef, str], list[float | None]] = defaultdict(list)
+    for uuid, holdings in ledger.holdings.items():
+        for holding in holdings:
+            size = sharing[holding.resource].device_gpus_per_unit[uuid]
+            unit_sizes[holding.pod, holding.resource] += [size] * int(holding.units)
+    held = {}
+    for row in usage.pods:
+        key = row.pod.ref, row.resource
+        sizes = [size for size in unit_sizes[key][: int(row.held)] if size is not None]
+        rest, average = row.held - len(sizes), sharing[row.resource].gpus_per_unit
+        if not rest or average is not None:
+            held[key] = sum(sizes) + rest * (average or 0)
+    return held

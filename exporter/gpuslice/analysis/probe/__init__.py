@@ -1,0 +1,1 @@
+"""The probe: when it may run, and what its traces mean."""

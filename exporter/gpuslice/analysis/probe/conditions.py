@@ -1,0 +1,49 @@
+"""What the probe's guards need to know of each device, taken from a node's report."""
+
+from gpuslice.analysis.node.report import NodeReport
+from gpuslice.analysis.node.tenants import DeviceReport
+from gpuslice.analysis.probe.guards import Conditions
+
+
+def read_conditions(report: NodeReport, device: DeviceReport) -> Conditions:
+    snapshot, rivals, card = report.snapshot, device.usage.rivals, device.device
+    clustered = snapshot.source("kubernetes") is not None
+    if device.tenants is not None:
+        holders = device.tenants
+        time_sliced = (device.replicas or 1) > 1 or len(holders) > 1
+    else:
+        # Without the kubelet, any holder on the node may be on this device.
+        holders = tuple({row.pod.ref for row in report.usage.pods})
+        time_sliced = not clustered or any(row.sharing == "time-slicing" for row in report.resources.values())
+    sure_holders = len(holders) if device.tenants is not None or len(report.devices) == 1 else 0
+
+    memory = None
+    if rivals is not None and all(process.memory_used is not None for process in rivals):
+        memory = {process.pid: process.memory_used or 0 for process in rivals}
+    # A holder with no process yet is about to make its context, and its memory says nothing.
+    if any(not load.active for load in device.usage.loads) or (holders and not rivals):
+        memory = None
+
+    nvml = snapshot.source("nvml")
+    driver_answers = card.integrated or (bool(nvml and nvml.up) and not card.lost and card.exclusive is not None)
+    return Conditions(
+        time_sliced=time_sliced,
+        tenants=sure_holders if rivals is None else len(rivals),
+        members=frozenset((*holders, *(process.pid for process in rivals or ()), *_unseen(device))),
+        tenant_memory=memory,
+        occupied=bool(rivals) if rivals is not None else bool(holders) or device.tenants is None,
+        free_memory=card.memory.free + device.usage.probe_memory if card.memory else None,
+        integrated=card.integrated,
+        mps=device.mps,
+        exclusive=bool(card.exclusive),
+        # While the node cannot be read, neither can the annotation that may be asking us to stop.
+        paused=snapshot.objects.node.probe_paused if snapshot.objects else clustered,
+        partitioned=card.layout is not None,
+        switched_off=nvml is None and not card.integrated,
+        readable=driver_answers,
+    )
+
+
+def _unseen(device: DeviceReport) -> tuple[str, ...]:
+    """With neither processes nor holders to go by, someone may still be starting."""
+    return ("unseen",) if device.usage.rivals is None and device.tenants is None else ()

@@ -1,0 +1,1 @@
+"""What people read: sentences, shell steps and HTML."""

@@ -1,0 +1,86 @@
+"""Paged lists."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from gpuslice.model.errors import SourceError
+from gpuslice.sources.kubernetes import wire
+from gpuslice.sources.kubernetes.api.connection import ApiError, Connection
+from gpuslice.sources.kubernetes.collection import Collection, Complain, decoder, key_of
+
+M = TypeVar("M")
+W = TypeVar("W")
+
+PAGE_SIZE = 500
+_TOKEN = re.compile(rb'{[^{]*"metadata":{[^{}]*"continue":"([\w=-]+)"')
+
+
+class _ListMetadata(wire.Wire):
+    resource_version: str = ""
+    token: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct, Generic[W]):
+    metadata: _ListMetadata
+    items: list[W] | None
+
+
+def pages(connection: Connection, of: Collection[M], complain: Complain) -> Iterator[tuple[str, dict[str, M]]]:
+    """Each page's resource version and objects."""
+
+    def ask(token: str) -> tuple[bytes, Callable[[], bytes]]:
+        return _patiently(
+            connection, of.path, {**of.query, "limit": PAGE_SIZE, **({"continue": token} if token else {})}
+        )
+
+    head, finish = ask("")
+    with ThreadPoolExecutor(1) as pool:
+        while True:
+            # The token for the next page comes first, so the server can make that page while we decode this one.
+            early = _TOKEN.match(head)
+            ahead = pool.submit(ask, early[1].decode()) if early else None
+            page = _decode(finish(), of, connection.host)
+            objects = (of.read(item, complain) for item in page.items or ())
+            yield page.metadata.resource_version, {key_of(meta): value for meta, value in objects if value is not None}
+            if not page.metadata.token:
+                return
+            head, finish = ahead.result() if ahead else ask(page.metadata.token)
+
+
+def _decode(body: bytes, of: Collection[M], host: str) -> Any:
+    try:
+        try:
+            return decoder(_Page[of.shape]).decode(body)  # type: ignore[name-defined]
+        except msgspec.ValidationError:
+            return decoder(_Page[msgspec.Raw]).decode(body)
+    except msgspec.DecodeError as error:
+        raise SourceError(f"{host}{of.path} gave no Kubernetes list ({error}); check the server's address") from None
+
+
+def _patiently(connection: Connection, path: str, query: dict[str, Any]) -> tuple[bytes, Callable[[], bytes]]:
+    """A 429 in mid-list must not throw away the pages before it."""
+    for _ in range(3):
+        try:
+            return connection.begin(path, query)
+        except ApiError as error:
+            if error.status != 429:
+                raise
+            time.sleep(min(error.retry_after or 1, 5))
+    return connection.begin(path, query)
+
+
+def list_all(connection: Connection, of: Collection[M], complain: Complain) -> tuple[M, ...]:
+    def attempt() -> tuple[M, ...]:
+        return tuple(value for _, page in pages(connection, of, complain) for value in page.values())
+
+    try:
+        return attempt()
+    except ApiError as error:
+        if error.status != 410:
+            raise
+        return attempt()  # History was compacted between two pages.

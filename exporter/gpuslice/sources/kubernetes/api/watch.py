@@ -1,0 +1,171 @@
+"""A local copy of a collection, kept current: list, then watch, and list again when history is gone."""
+
+import logging
+import math
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import msgspec
+
+from gpuslice.model.errors import Reason, SourceError
+from gpuslice.sources.backoff import retry_delay
+from gpuslice.sources.kubernetes.api.connection import ApiError, Connection
+from gpuslice.sources.kubernetes.api.listing import pages
+from gpuslice.sources.kubernetes.collection import Collection, Complain, decoder, key_of
+
+M = TypeVar("M")
+
+log = logging.getLogger(__name__)
+
+_SHORT_WATCH = 1.0
+_UNSERVED_RECHECK = (240, 360)
+"""An API that a cluster lacks comes only with an upgrade, and every node asking often would be a load."""
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Status(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+
+
+class _Version(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+
+
+class _Bookmark(msgspec.Struct):
+    metadata: _Version
+
+
+class Watch(Generic[M]):
+    """Calls `on_change` when the objects change, and `on_health` when the watch opens or fails to."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        of: Collection[M],
+        silence: float,
+        on_change: Callable[[], None],
+        on_health: Callable[[], None],
+        complain: Complain,
+    ) -> None:
+        self._connection = connection
+        self._of = of
+        self._optional = of.path.startswith("/apis/")
+        self._silence = silence
+        self._on_change = on_change
+        self._on_health = on_health
+        self._complain = complain
+        self._objects: dict[str, M] = {}
+        self._lock = threading.Lock()
+        self._version = ""
+        self._failures = 0
+        self.tried = False
+        self.error: SourceError | None = None
+        self.current_at = -math.inf
+        """On the monotonic clock, when the copy was last known to be current."""
+
+    def values(self) -> tuple[M, ...]:
+        with self._lock:
+            return tuple(self._objects.values())
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            floor, lasted, listing = 0.0, False, not self._version
+            try:
+                if listing:
+                    self._list()
+                lasted = self._watch(stop)
+            except ApiError as error:
+                floor = error.retry_after
+                if error.status == 410:
+                    log.debug("the history of %s is gone (410); listing again", self._of.path)
+                    self._version = ""
+                # Losing history is routine. It is a fault only if a new list keeps coming too late.
+                if error.status != 410 or (listing and self._failures > 1):
+                    self._fail(error)
+            except SourceError as error:
+                self._fail(error)
+            except Exception as error:
+                log.debug("watch of %s failed", self._of.path, exc_info=True)
+                self._fail(SourceError(f"cannot follow {self._of.path}: {error!r}; please report this as a bug"))
+            self._failures = 0 if lasted else self._failures + 1
+            if self._optional and self.error and self.error.reason is Reason.NOT_SERVED:
+                stop.wait(random.uniform(*_UNSERVED_RECHECK))
+            else:
+                stop.wait(retry_delay(self._failures, floor))
+
+    def _fail(self, error: SourceError) -> None:
+        if error.reason != Reason.RATE_LIMITED:
+            # The server may come back from a backup. It would accept a version from its future, and stay silent.
+            self._version = ""
+        self.error, self.tried = error, True
+        self._on_health()
+
+    def _list(self) -> None:
+        objects: dict[str, M] = {}
+        version = ""
+        for version, page in pages(self._connection, self._of, self._complain):  # noqa: B007
+            for key, value in page.items():
+                # Keeping the old object where nothing changed stops a relist from doubling the memory.
+                old = self._objects.get(key)
+                objects[key] = old if old is not None and old == value else value
+        with self._lock:
+            self._objects = objects
+        self._version, self.current_at = version, time.monotonic()
+        self._on_change()
+
+    def _watch(self, stop: threading.Event) -> bool:
+        """Whether the watch lasted. One that the server ends at once must not be reopened in a tight loop."""
+        query = {
+            **self._of.query,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version,
+            "timeoutSeconds": random.randint(300, 600),
+        }
+        opened, started = False, time.monotonic()
+        try:
+            with self._connection.stream(self._of.path, query, self._silence) as lines:
+                opened = True
+                self.error, self.tried, self.current_at = None, True, time.monotonic()
+                self._on_health()
+                for line in lines:
+                    if stop.is_set():
+                        break
+                    self._apply(decoder(_Event).decode(line))
+                    self.current_at = time.monotonic()
+        except SourceError as error:
+            if not opened or isinstance(error, ApiError):
+                raise
+            # A cut or silent stream proves nothing. Whether the next one opens tells a quiet server from a dead one.
+            if error.reason == Reason.TIMEOUT:
+                return True
+        self.current_at = time.monotonic()
+        return self.current_at - started > _SHORT_WATCH
+
+    def _apply(self, event: _Event) -> None:
+        if event.type == "ERROR":
+            status = decoder(_Status).decode(event.object)
+            raise self._connection.refusal(status.code, status.message, self._of.path)
+        if event.type == "BOOKMARK":
+            self._version = decoder(_Bookmark).decode(event.object).metadata.resource_version
+            return
+        metadata, value = self._of.read(event.object, self._complain)
+        self._version = str(metadata.resource_version)
+        key = key_of(metadata)
+        with self._lock:
+            old = self._objects.get(key)
+            if event.type == "DELETED" or value is None:
+                value = None
+                self._objects.pop(key, None)
+            else:
+                self._objects[key] = value
+        if value != old:
+            self._on_change()

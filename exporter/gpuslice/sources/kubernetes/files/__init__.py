@@ -1,0 +1,1 @@
+"""Objects from dumps and manifests."""

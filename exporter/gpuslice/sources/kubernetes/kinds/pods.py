@@ -1,0 +1,140 @@
+"""A Pod object, to the model. Each command keeps only the parts that it needs."""
+
+import re
+from functools import lru_cache
+from sys import intern
+
+import msgspec
+
+from gpuslice.model.frozen import EMPTY, FrozenMap
+from gpuslice.model.pods import Owner, Pod, PodClaim, Runtime, Waiting
+from gpuslice.model.quantity import parse_amount
+from gpuslice.sources.kubernetes import wire
+from gpuslice.sources.kubernetes.kinds.pod_specs import to_spec, without
+
+# The CronJob controller names a Job after its scheduled time, in minutes since 1970.
+_CRON_JOB = re.compile(r"(.+)-[23]\d{7}")
+_NO_ANNOTATIONS = wire.Annotations()
+
+
+def to_pod(item: wire.Pod, *, labels: bool = False, runtime: bool = False) -> Pod:
+    metadata, spec, status = item.metadata, item.spec or wire.PodSpec(), item.status or wire.PodStatus()
+    annotations = metadata.annotations or _NO_ANNOTATIONS
+    controller, workload = _owners(metadata)
+    shape, claims = to_spec(_resized(spec, status)), _claims(spec, status) if spec.resource_claims else ()
+    if spec.node_name and (extended := status.extended_resource_claim_status):
+        # The scheduler met this request with a claim, so it is counted as the claim and not again as a resource.
+        shape = without(shape, frozenset(mapping.resource_name for mapping in extended.request_mappings or ()))
+        claims += (PodClaim(extended.resource_claim_name),)
+    return Pod(
+        namespace=intern(metadata.namespace or "default"),
+        name=metadata.name,
+        spec=shape,
+        claims=claims,
+        node=intern(spec.node_name),
+        phase=intern(status.phase or "Pending"),
+        created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else None,
+        deleting=metadata.deletion_timestamp is not None,
+        controller=controller,
+        workload=workload,
+        waiting=None if spec.node_name else _waiting(status),
+        runtime=_runtime(metadata, spec, status) if runtime else None,
+        labels=FrozenMap(metadata.labels) if labels and metadata.labels else EMPTY,
+        pinned=annotations.safe_to_evict in ("false", False) or annotations.do_not_disrupt in ("true", True),
+    )
+
+
+def _claims(spec: wire.PodSpec, status: wire.PodStatus) -> tuple[PodClaim, ...]:
+    made = {each.name: each.resource_claim_name for each in status.resource_claim_statuses or ()}
+    return tuple(
+        PodClaim(each.resource_claim_name or made.get(each.name, ""), each.resource_claim_template_name)
+        for each in spec.resource_claims or ()
+        if made.get(each.name) != ""  # A status with no name means that no claim was needed.
+    )
+
+
+def _owners(metadata: wire.Metadata) -> tuple[Owner | None, Owner | None]:
+    for reference in metadata.owner_references or ():
+        if reference.controller:
+            return _shared_owners(reference.kind, reference.name, (metadata.labels or {}).get("pod-template-hash"))
+    return None, None
+
+
+@lru_cache(maxsize=4096)
+def _shared_owners(kind: str, name: str, template_hash: str | None) -> tuple[Owner, Owner]:
+    """The controller and the workload. Names tell the second, which spares reading ReplicaSets and Jobs."""
+    controller = Owner(intern(kind), name)
+    if kind == "ReplicaSet" and template_hash and name.endswith(f"-{template_hash}"):
+        return controller, Owner("Deployment", name.removesuffix(f"-{template_hash}"))
+    if kind == "Job" and (match := _CRON_JOB.fullmatch(name)):
+        return controller, Owner("CronJob", match[1])
+    return controller, controller
+
+
+def _resized(spec: wire.PodSpec, status: wire.PodStatus) -> wire.PodSpec:
+    """While a pod is resized in place, the scheduler counts the larger of what it asks for and what it has."""
+    statuses = {
+        container.name: container
+        for container in (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
+        if container.resources
+    }
+    if not statuses:
+        return spec
+    infeasible = any(
+        item.type == "PodResizePending" and item.reason == "Infeasible" for item in status.conditions or ()
+    )
+
+    def resize(container: wire.Container) -> wire.Container:
+        actual = statuses.get(container.name)
+        if not (actual and actual.resources and container.resources):
+            return container
+        asked = container.resources.requests or {}
+        has = (actual.resources.requests or {}, actual.allocated_resources or {})
+        requests = dict(asked)
+        for name in ("cpu", "memory"):
+            sizes = [source[name] for source in (has if infeasible else (asked, *has)) if name in source]
+            if sizes and sizes.count(asked.get(name, "")) < len(sizes):
+                requests[name] = max((parse_amount(name, str(size)), str(size)) for size in sizes)[1]
+        if requests == asked:
+            return container
+        return msgspec.structs.replace(container, resources=wire.Resources(requests, container.resources.limits))
+
+    return msgspec.structs.replace(
+        spec,
+        containers=[resize(container) for container in spec.containers or ()],
+        init_containers=[resize(item) if item.restart_policy else item for item in spec.init_containers or ()],
+    )
+
+
+def _waiting(status: wire.PodStatus) -> Waiting:
+    message = next((item.message for item in status.conditions or () if item.type == "PodScheduled"), "")
+    return Waiting(intern(message), status.nominated_node_name)
+
+
+def _runtime(metadata: wire.Metadata, spec: wire.PodSpec, status: wire.PodStatus) -> Runtime:
+    annotations = metadata.annotations or _NO_ANNOTATIONS
+    ordinary = {container.name for container in spec.init_containers or () if container.restart_policy != "Always"}
+    inits = status.init_container_statuses or []
+    running_inits = [item for item in inits if item.name in ordinary and item.state and item.state.running]
+    return Runtime(
+        uids=tuple(uid for uid in (metadata.uid, annotations.mirror) if uid),
+        container_ids=_container_ids([*(status.container_statuses or ()), *inits]),
+        running_init_ids=_container_ids(running_inits),
+        borrows_gpu=annotations.gpu_fraction is not None or annotations.gpu_memory is not None,
+        rejected_at=_rejected_at(metadata, status),
+    )
+
+
+def _container_ids(statuses: list[wire.ContainerStatus]) -> tuple[str, ...]:
+    return tuple(status.container_id.rpartition("://")[2] for status in statuses if status.container_id)
+
+
+def _rejected_at(metadata: wire.Metadata, status: wire.PodStatus) -> float | None:
+    about_devices = status.reason in ("UnexpectedAdmissionError", "TopologyAffinityError") or (
+        status.reason.startswith("OutOf") and "/" in status.reason
+    )
+    if status.phase != "Failed" or not about_devices:
+        return None
+    # The rejection has no time of its own, and after a reboot it can come long after the pod was made.
+    times = [metadata.creation_timestamp, status.start_time, *(c.last_transition_time for c in status.conditions or ())]
+    return max((time.timestamp() for time in times if time), default=None)

@@ -1,0 +1,95 @@
+"""The node exporter's view of the API server: its own Node, and that node's pods."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from gpuslice.analysis.units import gpu_request
+from gpuslice.model.claims import Slice
+from gpuslice.model.errors import Reason, SourceError
+from gpuslice.model.nodes import Node
+from gpuslice.model.pods import Pod
+from gpuslice.model.resources import GpuResources
+from gpuslice.model.snapshot import REJECTION_WINDOW, NodeObjects
+from gpuslice.sources.health import Health
+from gpuslice.sources.kubernetes import wire
+from gpuslice.sources.kubernetes.api.connection import Connection
+from gpuslice.sources.kubernetes.api.listing import list_all
+from gpuslice.sources.kubernetes.api.mirror import Mirror
+from gpuslice.sources.kubernetes.collection import Collection, Complain, field_is
+from gpuslice.sources.kubernetes.kinds.nodes import to_node
+from gpuslice.sources.kubernetes.kinds.pods import to_pod
+from gpuslice.sources.kubernetes.kinds.slices import slices
+
+MAX_REJECTIONS = 500
+
+
+def _node(name: str) -> Collection[Node]:
+    return Collection("/api/v1/nodes", wire.Node, to_node, field_is("metadata.name", name))
+
+
+def _pods(name: str, convert: Callable[[wire.Pod], Pod | None]) -> Collection[Pod]:
+    return Collection("/api/v1/pods", wire.Pod, convert, field_is("spec.nodeName", name))
+
+
+def _unknown_node(name: str) -> SourceError:
+    fix = "set --node-name or NODE_NAME to a name that `kubectl get nodes` shows"
+    return SourceError(f"the cluster has no node called {name!r}; {fix}", Reason.UNKNOWN_NODE)
+
+
+def read_local_once(connection: Connection, name: str, complain: Complain) -> NodeObjects:
+    nodes = list_all(connection, _node(name), complain)
+    if not nodes:
+        raise _unknown_node(name)
+    return NodeObjects(nodes[0], list_all(connection, _pods(name, partial(to_pod, runtime=True)), complain))
+
+
+class LocalObjects:
+    def __init__(
+        self, connection: Connection, name: str, resources: GpuResources, health: Health, silence: float
+    ) -> None:
+        self._name = name
+        self._resources = resources
+        self._rejections: dict[tuple[str, ...], float] = {}
+        self.mirror = Mirror(connection, health, silence, self._check)
+        self._nodes = self.mirror.watch(_node(name))
+        self._pods = self.mirror.watch(_pods(name, self._unfinished))
+
+    def read(self) -> NodeObjects | None:
+        nodes = self._nodes.values()
+        if not nodes or not self.mirror.health.fresh:
+            return None
+        return NodeObjects(nodes[0], self._pods.values(), tuple(self._rejections.values()))
+
+    def _check(self) -> SourceError | None:
+        return None if self._nodes.values() else _unknown_node(self._name)
+
+    def _unfinished(self, item: wire.Pod) -> Pod | None:
+        """Finished pods can pile up by the thousand, so all that is kept of them is the newest rejection times."""
+        pod = to_pod(item, runtime=True)
+        if not pod.finished:
+            return pod
+        runtime = pod.runtime
+        if runtime and runtime.rejected_at and (pod.claims or gpu_request(pod.spec, self._resources)):
+            oldest = time.time() - REJECTION_WINDOW
+            if runtime.rejected_at > oldest and runtime.uids not in self._rejections:
+                recent = sorted((at, uids) for uids, at in self._rejections.items() if at > oldest)
+                kept = {uids: at for at, uids in recent[1 - MAX_REJECTIONS :]}
+                self._rejections = {**kept, runtime.uids: runtime.rejected_at}
+                self.mirror.health.notify()
+        return None
+
+
+def local_slices(name: str, resources: GpuResources) -> Collection[Slice]:
+    return slices(resources.drivers, field_is("spec.nodeName", name))
+
+
+class LocalSlices:
+    def __init__(
+        self, connection: Connection, name: str, resources: GpuResources, health: Health, silence: float
+    ) -> None:
+        self.mirror = Mirror(connection, health, silence)
+        self._slices = self.mirror.watch(local_slices(name, resources))
+
+    def read(self) -> tuple[Slice, ...]:
+        return self._slices.values() if self.mirror.health.fresh else ()
