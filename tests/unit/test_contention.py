@@ -1,6 +1,7 @@
 """The shipped kernel and the estimator, on a model of a round-robin GPU with a scripted clock."""
 
 from dataclasses import astuple, replace
+from itertools import product
 from statistics import median
 
 import pytest
@@ -33,23 +34,23 @@ def test_stretch_is_one_more_than_the_rivals(gpu, rivals):
 
 
 @pytest.mark.parametrize("tick_ns", [32, 1000])
-@pytest.mark.parametrize("switch_ns", [0, 10e3, 25e3, 40e3])
 @pytest.mark.parametrize("slice_ns", [1 * MS, 1.024 * MS, 2 * MS, 3 * MS, 5 * MS, 7.5 * MS])
-def test_steady_tenants(gpu, slice_ns, switch_ns, tick_ns):
-    for tenants in (1, 2, 3, 4, 8, 16, 50):
-        model = Model(slice_ns, switch_ns, tenants, tick_ns=tick_ns)
-        assert estimate(trace(gpu, model)).slowdown == pytest.approx(gpu.true_slowdown(model, 20), rel=0.1), model
+def test_steady_tenants_read_what_they_get_with_no_probe(gpu, slice_ns, tick_ns):
+    for percent, tenants in product(range(26), range(1, 51)):
+        model = Model(slice_ns, slice_ns * percent / 100, tenants, tick_ns=tick_ns)
+        assert estimate(trace(gpu, model)).slowdown == pytest.approx(gpu.true_slowdown(model, 5), rel=0.1), model
 
 
-@pytest.mark.parametrize("tenants", [1, 2, 4])
-def test_a_costly_switch_reads_high_by_one_switch_for_each_slice(gpu, tenants):
-    """The limit that docs/probe.md states: a lone tenant pays for no switch until the probe comes."""
-    assert sample(gpu, slice_ns=MS, switch_ns=0.2 * MS, tenants=tenants).slowdown == pytest.approx(
-        1.2 * tenants + 0.2, rel=0.01
-    )
+@pytest.mark.parametrize(("tenants", "seconds"), [(1, 0.0882), (3, 0.2931), (5, 0.4890), (7, 0.6849)])
+def test_switches_of_11_percent_give_the_published_a100_table(gpu, tenants, seconds):
+    """The seconds of one inference are from nebuly-ai/nos, demos/gpu-sharing-comparison."""
+    assert sample(gpu, switch_ns=0.22 * MS, tenants=tenants).slowdown == pytest.approx(seconds / 0.0882, rel=0.05)
 
 
-@pytest.mark.parametrize(("slice_ns", "switch_ns", "burst_ns"), [(2 * MS, 25e3, 200 * MS), (MS, 10e3, 50 * MS)])
+@pytest.mark.parametrize(
+    ("slice_ns", "switch_ns", "burst_ns"),
+    [(2 * MS, 25e3, 200 * MS), (MS, 10e3, 50 * MS), (2 * MS, 220e3, 200 * MS), (MS, 250e3, 50 * MS)],
+)
 @pytest.mark.parametrize("duty", [0.1, 0.5, 0.8])
 @pytest.mark.parametrize("tenants", [2, 4, 8])
 def test_bursty_tenants_over_a_thousand_samples(gpu, tenants, duty, slice_ns, switch_ns, burst_ns):
@@ -59,10 +60,33 @@ def test_bursty_tenants_over_a_thousand_samples(gpu, tenants, duty, slice_ns, sw
     assert mean_slowdown(totals) == pytest.approx(gpu.true_slowdown(model, 300), rel=0.1)
 
 
-@pytest.mark.parametrize(("tenants", "published"), [(3, 475 / 160), (4, 2230 / 620)])
-def test_beside_the_published_jetson_runs(gpu, tenants, published):
-    slowdown = sample(gpu, slice_ns=1.024 * MS, switch_ns=10e3, tenants=tenants).slowdown
-    assert slowdown == pytest.approx(tenants, rel=0.02) and slowdown == pytest.approx(published, rel=0.15)
+@pytest.mark.parametrize("kernel_ns", [0.05 * MS, 0.3 * MS, MS, 1.7 * MS])
+@pytest.mark.parametrize("switch_ns", [0, 220e3, 450e3])
+def test_tenants_that_yield_early_are_never_said_to_suffer_more_than_they_do(gpu, switch_ns, kernel_ns):
+    for tenants in range(1, 9):
+        model = Model(switch_ns=switch_ns, tenants=tenants, kernel_ns=kernel_ns)
+        assert estimate(trace(gpu, model)).slowdown <= 1.05 * gpu.true_slowdown(model, 5), model
+
+
+@pytest.mark.parametrize(("wait_us", "slowdown"), [(2900, 1), (5350, 2.45)])
+def test_a_stray_pause_within_a_slice_does_not_shorten_it(wait_us, slowdown):
+    """Slices of 2 ms and switches of 450 µs, beside one tenant and two. A pause of 60 µs splits the second slice."""
+    gaps, now = [], 0
+    for run, gap in ((2000, wait_us), (700, 60), (1240, wait_us), (2000, wait_us)):
+        gaps.append(((now + run) * 1000, (now + run + gap) * 1000))
+        now += run + gap
+    found = estimate(Trace(now * 1000, tuple(gaps), "cycles", 1, 0.01))
+    assert (found.slowdown, found.timeslice) == pytest.approx((slowdown, 0.002))
+
+
+@pytest.mark.parametrize("slice_ns", [MS, 2 * MS, 5 * MS])
+def test_the_budget_is_charged_what_the_tenants_lost(gpu, slice_ns):
+    """In each turn they lose the probe's running and one switch. A lone tenant, who had none before, loses two."""
+    for percent, tenants in product(range(0, 26, 5), (1, 2, 3, 4, 5, 8, 20)):
+        switch = slice_ns * percent / 100
+        found = sample(gpu, slice_ns=slice_ns, switch_ns=switch, tenants=tenants)
+        lost = found.running + (found.preemptions + 1) * (2 if tenants == 1 else 1) * switch / 1e9
+        assert 0.99 * lost <= charge(found) <= 1.5 * lost, (percent, tenants)
 
 
 @pytest.mark.parametrize("gigahertz", [1.98, 0.5, 0.114])

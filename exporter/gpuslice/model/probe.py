@@ -22,6 +22,7 @@ class State(StrEnum):
     NO_RIVALS = "no_rivals"
     MPS = "mps"
     EXCLUSIVE = "exclusive"
+    NEEDS_RECOVERY = "needs_recovery"
     LOW_MEMORY = "low_memory"
     TENANT_STARTING = "tenant_starting"
     WORKER_LIMIT = "worker_limit"
@@ -41,6 +42,8 @@ class Policy:
     settle: float = 30.0
     patience: float = 180.0
     max_workers: int = 8
+    devices: frozenset[str] = frozenset()
+    """The UUIDs of the only devices to probe. Empty means all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,10 +100,10 @@ class Estimate:
     timeslice: float | None
     sm_clock: float | None
     lower_bound: bool
-
-    @property
-    def slowdown(self) -> float:
-        return max(1.0, self.stretch - 1)
+    slowdown: float
+    """What the tenants get when the probe is not there."""
+    switching: float
+    """What the switches to and from the probe cost them."""
 
     @property
     def preemption_rate(self) -> float:

@@ -5,7 +5,7 @@
 #include <vector>
 
 struct Model {
-  double slice_ns, switch_ns, tenants, duty, burst_ns, batch_ns, tick_ns, gigahertz, launch_ns, seed;
+  double slice_ns, switch_ns, tenants, duty, burst_ns, batch_ns, tick_ns, gigahertz, launch_ns, seed, kernel_ns;
 };
 
 static Model model;
@@ -46,7 +46,8 @@ static void begin(const Model *given) {
 static void serve_tenants() {
   for (Tenant &tenant : tenants) {
     if (!tenant.has_work()) continue;
-    const double turn = std::min(model.slice_ns, tenant.until - now);
+    // A tenant that waits for the host after each kernel gives up the rest of its slice.
+    const double turn = std::min({model.slice_ns, model.kernel_ns, tenant.until - now});
     now += turn + (resident == &tenant ? 0 : model.switch_ns);
     served += turn, resident = &tenant;
   }

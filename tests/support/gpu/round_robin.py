@@ -16,6 +16,7 @@ class Model:
     gigahertz: float = 1.4
     launch_ns: float = 10e3
     seed: int = 0
+    kernel_ns: float = 1e30
 
 
 class RoundRobin:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from statistics import median
+from statistics import fmean, median
 
+from gpuslice.analysis.probe.switches import COSTLIEST_SWITCH, slowdown_without_probe, switching_for_probe
 from gpuslice.model.probe import BUDGET, DURATION_BUCKETS, Estimate, Limits, Totals, Trace
 
 _NS = 1e-9
@@ -11,14 +12,31 @@ _NS = 1e-9
 _SHORTEST_CYCLES_NS = 250_000
 """Two stray pauses close together are not a cycle of the scheduler."""
 
+_STRAY_SHARE = 0.2
+"""A gap that is shorter than this share of the longest is a pause within the probe's slice, and does not end it."""
+
 _LAUNCH_NS = 50_000
 """A launch may use up this much of its first slice before the kernel looks at the clock."""
 
-_SWITCH_SECONDS = 200e-6
-"""Charged for each turn that the probe takes: the switch to its context, and away again."""
+_CHEAPEST_TURN_SECONDS = 200e-6
+"""A turn also costs the tenants their warm caches, which no trace shows."""
+
+_UNSEEN_TURN_SECONDS = 2 * 450e-6
+"""With no wait to measure, the switches to the probe and back are charged at the highest published cost."""
 
 BUSY = 0.9
 _RECENT_SAMPLES = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Cycles:
+    """The scheduler's round, as one trace shows it."""
+
+    slice_ns: float
+    waits: tuple[float, ...]
+    """In slices."""
+    whole: bool
+    """The slice was seen from its start to its end."""
 
 
 def estimate(trace: Trace) -> Estimate | None:
@@ -27,17 +45,13 @@ def estimate(trace: Trace) -> Estimate | None:
     running = trace.elapsed_ns - sum(waits)
     if running <= 0 or trace.stop == "clock_stuck":
         return None
-    whole_runs = [start - end for (_, end), (start, _) in pairwise(trace.gaps)]
-    timeslice = None
-    if sum(whole_runs) >= _SHORTEST_CYCLES_NS:
-        stretch = 1 + sum(waits[1:]) / sum(whole_runs)
-        timeslice = median(whole_runs) * _NS
-    elif waits:
-        # With long slices or many tenants only one wait fits. The longest run is then the best measure of a slice.
-        longest_run = max(trace.gaps[0][0], trace.elapsed_ns - trace.gaps[-1][1], sum(whole_runs))
-        stretch = 1 + sum(waits) / (longest_run + _LAUNCH_NS)
-    else:
-        stretch = 1.0
+    stretch, slowdown, turn_cost, timeslice = 1.0, 1.0, _UNSEEN_TURN_SECONDS, None
+    if waits:
+        cycles = _find_cycles(trace, stray_ns=_STRAY_SHARE * max(waits))
+        stretch = 1 + fmean(cycles.waits)
+        slowdown = fmean(map(slowdown_without_probe, cycles.waits))
+        turn_cost = max(_CHEAPEST_TURN_SECONDS, fmean(map(switching_for_probe, cycles.waits)) * cycles.slice_ns * _NS)
+        timeslice = cycles.slice_ns * _NS if cycles.whole else None
     return Estimate(
         running=running * _NS,
         waiting=sum(waits) * _NS,
@@ -47,14 +61,27 @@ def estimate(trace: Trace) -> Estimate | None:
         timeslice=timeslice,
         sm_clock=trace.sm_cycles / (running * _NS) if trace.sm_cycles else None,
         lower_bound=trace.stop == "time_cap",
+        slowdown=slowdown,
+        switching=(len(waits) + 1) * turn_cost,
     )
+
+
+def _find_cycles(trace: Trace, stray_ns: float) -> _Cycles:
+    gaps = [(start, end) for start, end in trace.gaps if end - start >= stray_ns]
+    waits = [end - start for start, end in gaps]
+    runs = [start - end for (_, end), (start, _) in pairwise(gaps)]
+    if sum(runs) >= _SHORTEST_CYCLES_NS and (slice_ns := median(runs)) > 0:
+        return _Cycles(slice_ns, tuple(wait / slice_ns for wait in waits[1:]), whole=True)
+    # With long slices or many tenants only one wait fits. The longest run is then the best measure of a slice.
+    slice_ns = max(gaps[0][0], trace.elapsed_ns - gaps[-1][1], sum(runs)) + _LAUNCH_NS
+    return _Cycles(slice_ns, (sum(waits) / slice_ns,), whole=False)
 
 
 def charge(sample: Estimate | None) -> float:
     """The device time that a launch took from the tenants. One that failed is charged the most it could have run."""
     if sample is None:
-        return Limits().max_running_ns * _NS + _SWITCH_SECONDS
-    return sample.running + (sample.preemptions + 1) * _SWITCH_SECONDS
+        return Limits().max_running_ns * _NS * (1 + 2 * COSTLIEST_SWITCH)
+    return sample.running + sample.switching
 
 
 def rest_after(sample: Estimate | None) -> float:
