@@ -13,7 +13,7 @@ KERNELS = ROOT / "exporter/gpuslice/sources/cuda"
 GIB = 2**30
 
 NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND, INVALID_ARGUMENT = 3, 4, 6, 2
-DRIVER_NOT_LOADED, FUNCTION_NOT_FOUND, GPU_IS_LOST, UNKNOWN_ERROR = 9, 13, 15, 999
+DRIVER_NOT_LOADED, FUNCTION_NOT_FOUND, GPU_IS_LOST, RESET_REQUIRED, UNKNOWN_ERROR = 9, 13, 15, 16, 999
 
 
 def build_libraries():
@@ -82,8 +82,8 @@ def mig(number, profile, **changes):
     }
 
 
-def process(pid, gib=1, busy=0, lists="compute"):
-    return {"pid": pid, "memory": None if gib is None else int(gib * GIB), "busy": busy, "lists": lists}
+def process(pid, gib=1, busy=0, lists="compute", **video):
+    return {"pid": pid, "memory": None if gib is None else int(gib * GIB), "busy": busy, "lists": lists, **video}
 
 
 def cuda_device(device, **changes):

@@ -41,8 +41,15 @@ def doctor(
     node = (node_name or socket.gethostname().lower()) if role is Role.NODE else None
     checks = list(check_cluster(kubeconfig, context, api_timeout, node))
     if node:
-        checks.append(check_kubelet(kubelet_socket, options.gpu_resources(extra_resource, dra_driver)))
-        checks += check_machine(Procfs(path_procfs), driver_timeout, probe=probe is not Mode.OFF)
+        resources = options.gpu_resources(extra_resource, dra_driver)
+        checks.append(check_kubelet(kubelet_socket, resources))
+        checks += check_machine(
+            Procfs(path_procfs),
+            driver_timeout,
+            probe=probe is not Mode.OFF,
+            kubelet_socket=kubelet_socket,
+            resources=resources,
+        )
     if output is options.Format.JSON:
         print_json({"checks": [asdict(check) for check in checks]})
     else:

@@ -34,6 +34,8 @@ _TITLES = {
     "memory_free_bytes": "Free memory",
     "memory_shared_with_host": "Memory shared with host",
     "utilization_ratio": "Utilisation",
+    "encoder_utilization_ratio": "Encoder utilisation",
+    "decoder_utilization_ratio": "Decoder utilisation",
     "sm_clock_hertz": "SM clock",
     "throttled_by": "Throttled by",
     "power_watts": "Power",
@@ -41,6 +43,8 @@ _TITLES = {
     "mig_uncarved_slices": "Slices not carved",
     "mps": "MPS",
     "vgpu_licensed": "Licensed",
+    "persistence_mode": "Persistence mode",
+    "needs_recovery": "Needs recovery for",
     "lost": "Lost",
     "replicas": "Replicas",
 }
@@ -60,6 +64,7 @@ def info(
 ) -> None:
     """Show each local device and its tenants. Makes no CUDA context."""
     from gpuslice.analysis.node.report import analyse_node
+    from gpuslice.present.driver import hidden_mig_devices
     from gpuslice.sources.driver import read_host, read_once
     from gpuslice.sources.procfs import Procfs
 
@@ -71,7 +76,10 @@ def info(
     snapshot = NodeSnapshot(name, time.time(), nvml=nvml, cuda=cuda, host=read_host(procfs, nvml, cuda))
     if kubelet_socket:
         snapshot = _with_pods(snapshot, kubelet_socket, resources, kubeconfig, context)
-    devices = [_describe(device) for device in analyse_node(snapshot, resources).devices]
+    report = analyse_node(snapshot, resources)
+    if report.hidden_mig_devices:
+        warn(hidden_mig_devices(report.hidden_mig_devices))
+    devices = [_describe(device) for device in report.devices]
     versions = {"driver_version": nvml.driver_version, "cuda_version": nvml.cuda_version} if nvml else {}
     if output is options.Format.JSON:
         print_json({**versions, "devices": devices})
@@ -121,6 +129,9 @@ def _describe(report: "DeviceReport") -> dict[str, Any]:
         "kind": device.kind,
         "parent_uuid": mig and mig.parent_uuid,
         "profile": mig and mig.profile,
+        "gpu_instance": mig and mig.gpu_instance,
+        "compute_instance": mig and mig.compute_instance,
+        "pci_bus_id": device.pci_bus_id or None,
         "compute_capability": capability and "{}.{}".format(*capability),
         **properties,
         "multiprocessors": (mig and mig.multiprocessors) or cuda.multiprocessors,
@@ -128,6 +139,8 @@ def _describe(report: "DeviceReport") -> dict[str, Any]:
         "memory_free_bytes": memory and memory.free,
         "memory_shared_with_host": device.integrated if memory else None,
         "utilization_ratio": readings.utilization,
+        "encoder_utilization_ratio": readings.encoder_utilization,
+        "decoder_utilization_ratio": readings.decoder_utilization,
         "sm_clock_hertz": readings.sm_clock,
         "throttled_by": readings.throttled and [reason for reason, active in readings.throttled.items() if active],
         "power_watts": readings.power,
@@ -135,6 +148,8 @@ def _describe(report: "DeviceReport") -> dict[str, Any]:
         "mig_uncarved_slices": report.uncarved_slices,
         "mps": report.mps or None,
         "vgpu_licensed": device.licensed,
+        "persistence_mode": device.persistent,
+        "needs_recovery": None if device.recovery is None else list(device.recovery),
         "lost": device.lost or None,
         "replicas": report.replicas,
         "tenants": None

@@ -1,7 +1,7 @@
 """`gpuslice node`."""
 
 import socket
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,9 +10,18 @@ from gpuslice.cli.options import Part, duration, size
 from gpuslice.cli.output import start_logging
 from gpuslice.model.probe import Mode, Policy
 
+if TYPE_CHECKING:
+    from gpuslice.sources.kubernetes.api.connection import Target
+
 _DEFAULT = Policy()
 _SHORTEST_PROBE_LIFE = 30.0
-"""The budget can keep samples 10 s apart, however short --probe-interval is."""
+"""The budget can keep samples 20 s apart, however short --probe-interval is."""
+
+
+def _uuids(text: str) -> str:
+    if not all(uuid.strip().startswith(("GPU-", "MIG-")) for uuid in text.split(",")):
+        raise typer.BadParameter(f"{text!r} is not a device's UUID; `gpuslice info` shows them")
+    return text
 
 
 def node(
@@ -26,20 +35,24 @@ def node(
     extra_resource: options.ExtraResource = None,
     dra_driver: options.DraDriver = None,
     probe: options.Probe = Mode.AUTO,
-    probe_interval: Annotated[float, duration("The time between samples, if the budget allows.", "15s")] = 15.0,
-    probe_min_free: Annotated[int, size("Make no context with less memory free.", "2Gi")] = _DEFAULT.min_free,
+    probe_interval: Annotated[float, duration("The time between probe samples, if the budget allows.", "15s")] = 15.0,
+    probe_min_free: Annotated[int, size("Probe only a device with this much memory free.", "2Gi")] = _DEFAULT.min_free,
     probe_min_free_integrated: Annotated[
-        int, size("The same, of the host's memory, on an integrated GPU.", "1Gi")
+        int, size("Probe an integrated GPU only while the host has this much memory free.", "1Gi")
     ] = _DEFAULT.min_free_integrated,
     probe_settle: Annotated[
-        float, duration("Tenants have started once their memory was steady for this long.", "30s")
+        float, duration("Before probing, wait until the tenants' memory has been steady for this long.", "30s")
     ] = _DEFAULT.settle,
     probe_patience: Annotated[
-        float, duration("Or, failing that, once none came or went for this long.", "3m")
+        float, duration("Where memory never settles, probe once no tenant has come or gone for this long.", "3m")
     ] = _DEFAULT.patience,
     probe_max_workers: Annotated[
         int, typer.Option(min=0, help="The most devices to probe on this node.")
     ] = _DEFAULT.max_workers,
+    probe_device: Annotated[
+        list[str] | None,
+        typer.Option(parser=_uuids, metavar="UUID", help="Probe only this device, and leave the others. Repeatable."),
+    ] = None,
     probe_timeout: Annotated[float, duration("Kill a worker whose launch takes longer than this.", "10s")] = 10.0,
     driver_timeout: options.DriverTimeout = 20.0,
     path_procfs: options.ProcRoot = "/proc",
@@ -59,9 +72,6 @@ def node(
     from gpuslice.server.web.http import Server
     from gpuslice.sources.driver import Cuda, Nvml
     from gpuslice.sources.health import Health
-    from gpuslice.sources.kubelet.client import Kubelet
-    from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
-    from gpuslice.sources.kubernetes.one_node import LocalObjects, LocalSlices
     from gpuslice.sources.procfs import Procfs
 
     start_logging(log_level)
@@ -69,7 +79,10 @@ def node(
     resources, refresher = options.gpu_resources(extra_resource, dra_driver), Refresher()
     polled_life = stale_after or 3 * interval
     sources = NodeSources(Procfs(path_procfs))
-    if target := find_cluster(kubeconfig, context):
+    if target := _find_cluster(kubeconfig, context):
+        from gpuslice.sources.kubernetes.api.connection import Connection
+        from gpuslice.sources.kubernetes.one_node import LocalObjects, LocalSlices
+
         name = node_name or name.lower()  # as the kubelet names its node
         connection, watched_life = Connection(target, api_timeout), stale_after or options.API_STALE_AFTER
         health = Health("kubernetes", watched_life, refresher.notify)
@@ -79,12 +92,14 @@ def node(
                 connection, name, resources, Health("dra", watched_life, refresher.notify), api_silence
             )
     if kubelet_socket and Part.KUBELET not in off:
+        from gpuslice.sources.kubelet.client import Kubelet
+
         health = Health("kubelet", polled_life, refresher.notify, interval)
         sources.kubelet = Polled(health, interval, Kubelet(kubelet_socket, resources).read)
     if Part.NVML not in off:
         health = Health("nvml", polled_life, refresher.notify, interval)
         nvml = Nvml(sources.procfs, driver_timeout, gpm=Part.GPM not in off)
-        sources.nvml = Polled(health, interval, counting_failures(nvml.read, health))
+        sources.nvml = Polled(health, interval, counting_failures(nvml.read, health), rest=lambda reading: reading.rest)
     if Part.CUDA not in off:
         cuda, health = Cuda(driver_timeout), Health("cuda", polled_life, refresher.notify)
         sources.cuda = Polled(health, interval, lambda: cuda.read(sources.nvml_once_tried()), static=True)
@@ -97,8 +112,18 @@ def node(
         probe_settle,
         probe_patience,
         probe_max_workers,
+        frozenset(uuid.strip() for value in probe_device or () for uuid in value.split(",")),
     )
     probe_life = max(3 * probe_interval, _SHORTEST_PROBE_LIFE)
     exporter = NodeExporter(name, resources, sources, Prober(policy, probe_timeout, probe_life, refresher.notify))
     server = Server(*options.split_address(web_listen_address), refresher, web_config_file)
     run(exporter, refresher, server, f"node {name}" + ("" if target else ", with no cluster"))
+
+
+def _find_cluster(kubeconfig: str | None, context: str | None) -> "Target | None":
+    """With `--kubeconfig ""`, the libraries for a cluster need not be installed."""
+    if kubeconfig == "":
+        return None
+    from gpuslice.sources.kubernetes.api.connection import find_cluster
+
+    return find_cluster(kubeconfig, context)

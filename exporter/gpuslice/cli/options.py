@@ -133,7 +133,9 @@ NodeName = Annotated[
 ]
 KubeletSocket = Annotated[str, typer.Option(metavar="PATH", help="The kubelet's pod-resources socket.")]
 ProcRoot = Annotated[str, typer.Option("--path.procfs", metavar="PATH", help="Where the host's /proc is mounted.")]
-DriverTimeout = Annotated[float, duration("Kill an NVML or CUDA reader that takes longer than this.", "20s")]
+DriverTimeout = Annotated[
+    float, duration("Kill a read of the driver after this long. Starting the driver may take ten times as long.", "20s")
+]
 Probe = Annotated[Mode, typer.Option(help="auto probes only time-sliced devices with two tenants.")]
 WebConfigFile = Annotated[
     str | None,

@@ -9,7 +9,6 @@ import typer
 
 from gpuslice.cli import options
 from gpuslice.cli.output import print_json, print_table, say, warn
-from gpuslice.model.devices import Device
 from gpuslice.model.errors import GpusliceError, UsageError
 from gpuslice.model.quantity import format_bytes
 from gpuslice.model.selftest import Recording
@@ -18,7 +17,9 @@ _SHORTEST_PHASE = 5.0
 
 
 def selftest(
-    device: Annotated[str | None, typer.Option(metavar="INDEX|UUID", help="The device. Else the first.")] = None,
+    device: Annotated[
+        str | None, typer.Option(metavar="INDEX|UUID", help="The device to test. The default is the first.")
+    ] = None,
     duration: Annotated[float, options.duration("How long each of the five phases runs.", "5s")] = _SHORTEST_PHASE,
     force: Annotated[bool, typer.Option("--force", help="Run although others use the device, and slow them.")] = False,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the raw traces here.")] = None,
@@ -46,54 +47,26 @@ def selftest(
 
 
 def _measure(wanted: str | None, seconds: float, proc_root: str, *, force: bool) -> Recording:
-    from gpuslice.analysis.node.devices import merge_devices, runs_kernels
-    from gpuslice.analysis.node.sharing import runs_mps
+    from gpuslice.sources.cuda.candidates import find_candidates, signs_of_use
     from gpuslice.sources.cuda.selftest import record
-    from gpuslice.sources.driver import read_host, read_once
     from gpuslice.sources.procfs import Procfs
 
     procfs = Procfs(proc_root)
-
-    def look() -> tuple[Device, bool, str]:
-        nvml, cuda, _ = read_once(procfs, 60)
-        host = read_host(procfs, nvml, cuda)
-        usable = [device for device in merge_devices(nvml, cuda, host) if runs_kernels(device)]
-        for device in usable:
-            if wanted in (None, device.uuid, str(device.index)):
-                return device, runs_mps(device, host), nvml.driver_version if nvml else ""
-        choices = ", ".join(f"{device.index} ({device.uuid})" for device in usable) or "none"
-        raise GpusliceError(f"there is no usable device {wanted or ''}; --device can be: {choices}")
-
-    def free_memory() -> int | None:
-        memory = look()[0].memory
-        return memory.free if memory else None
-
-    device, mps, driver = look()
-    if mps or device.exclusive:
+    chosen = find_candidates(procfs, wanted)[0]
+    device = chosen.device
+    if chosen.exclusive:
         raise GpusliceError(
             f"{device.uuid} is under MPS or in exclusive mode, where the probe never runs; use --device"
         )
     if not force:
-        _refuse_if_used(device)
-    return record(device, driver, seconds, free_memory, lambda step: print(f"{step}...", file=sys.stderr, flush=True))
-
-
-def _refuse_if_used(device: Device) -> None:
-    # Inside a container the driver hides other processes, but not their load or their memory.
-    signs = []
-    if device.processes:
-        signs.append(f"processes {', '.join(str(process.pid) for process in device.processes)}")
-    if (device.readings.utilization or 0) > 0.05:
-        signs.append(f"{device.readings.utilization:.0%} busy")
-    if device.memory and not device.integrated and device.memory.used > 2**30:
-        signs.append(f"{format_bytes(device.memory.used)} in use")
-    if signs:
-        raise GpusliceError(
-            f"{device.uuid} is in use ({'; '.join(signs)}), and the test would slow its users and be wrong; "
-            "choose another with --device, or pass --force"
-        )
-    if device.processes is None:
-        warn("the driver cannot say whether others use this GPU; the result holds only if none does")
+        if signs := signs_of_use(procfs, device):
+            raise GpusliceError(
+                f"{device.uuid} is in use ({'; '.join(signs)}), and the test would slow its users and be wrong; "
+                "choose another with --device, or pass --force"
+            )
+        if device.processes is None:
+            warn("the driver cannot say whether others use this GPU; the result holds only if none does")
+    return record(chosen, procfs, seconds, lambda step: print(f"{step}...", file=sys.stderr, flush=True))
 
 
 def _report(recording: Recording, output: options.Format) -> bool:

@@ -3,7 +3,7 @@
 from gpuslice.analysis.node.report import NodeReport
 from gpuslice.analysis.node.tenants import DeviceReport
 from gpuslice.metrics.declare import Metric, Samples
-from gpuslice.model.devices import CudaProperties, Device
+from gpuslice.model.devices import CudaProperties, Device, Recovery
 
 
 def _gauge(name: str, help: str, *labels: str) -> Metric:
@@ -19,6 +19,12 @@ INFO = _gauge(
 )
 CARD_SHARE = _gauge("card_share_ratio", "How much of a physical card the device is, by compute slices.")
 LOST = _gauge("lost", "1 if the driver has lost the card.")
+NEEDS_RECOVERY = _gauge(
+    "needs_recovery",
+    f"1 for each reason why the card, or a MIG device's card, needs a reset or a repair: {', '.join(Recovery)}.",
+    "reason",
+)
+PERSISTENCE = _gauge("persistence_mode", "1 if the card stays initialised while nothing has it open.")
 EXCLUSIVE = _gauge("exclusive", "1 if the compute mode allows one context at most.")
 MPS = _gauge("mps", "1 if the device is shared through MPS.")
 LICENSED = _gauge("vgpu_licensed", "1 if this vGPU guest has a licence.")
@@ -37,8 +43,12 @@ MEMORY_TOTAL = _gauge("memory_total_bytes", "All memory. MIG devices on one GPU 
 MEMORY_USED = _gauge("memory_used_bytes", "Memory in use, by anyone.")
 MEMORY_FREE = _gauge("memory_free_bytes", "Memory that can still be allocated.")
 MEMORY_SHARED = _gauge("memory_shared_with_host", "1 if the memory figures are the host's, as on an integrated GPU.")
-UTILIZATION = _gauge("utilization_ratio", "The share of time in which a kernel ran. For MIG, from GPM.")
+UTILIZATION = _gauge(
+    "utilization_ratio", "The share of time in which a kernel ran. For MIG, from Hopper's GPM counters."
+)
 MEMORY_UTILIZATION = _gauge("memory_utilization_ratio", "The share of time in which memory was read or written.")
+ENCODER = _gauge("encoder_utilization_ratio", "The share of time in which the video encoder worked.")
+DECODER = _gauge("decoder_utilization_ratio", "The share of time in which the video decoder worked.")
 SM_CLOCK = _gauge("sm_clock_hertz", "The SM clock.")
 MAX_SM_CLOCK = _gauge("max_sm_clock_hertz", "The highest SM clock.")
 MEMORY_CLOCK = _gauge("memory_clock_hertz", "The memory clock.")
@@ -51,6 +61,11 @@ SWITCH_TIME = _gauge("context_switch_time_ratio", "The share of time spent switc
 
 MIG_SLICES = _gauge("mig_slices", "Compute slices of a MIG device, or of a card in MIG mode.")
 MIG_UNCARVED = _gauge("mig_uncarved_slices", "The card's compute slices that are in no MIG device.")
+MIG_HIDDEN = Metric(
+    "node_hidden_mig_devices",
+    ("node",),
+    "MIG devices that the kubelet knows and the exporter's container cannot see. With any, the layout is withheld.",
+)
 MIG_CREATABLE = _gauge("mig_creatable_instances", "More instances of this profile that the card could make.", "profile")
 
 
@@ -59,6 +74,7 @@ def collect_devices(out: Samples, report: NodeReport) -> None:
     if snapshot.nvml:
         out.add(DRIVER, 1, snapshot.name, snapshot.nvml.driver_version, snapshot.nvml.cuda_version)
         out.add(PID_VISIBILITY, snapshot.host.sees_host_processes, snapshot.name)
+    out.add(MIG_HIDDEN, report.hidden_mig_devices, snapshot.name)
     by_nvml = {device.uuid for device in snapshot.nvml.devices} if snapshot.nvml else set()
     for each in report.devices:
         device, key = each.device, (snapshot.name, each.device.uuid)
@@ -67,6 +83,8 @@ def collect_devices(out: Samples, report: NodeReport) -> None:
             out.add(LOST, device.lost, *key)
         for metric, value in _values(each):
             out.add(metric, value, *key)
+        for recovery in device.recovery or ():
+            out.add(NEEDS_RECOVERY, 1, *key, recovery)
         for reason, active in (device.readings.throttled or {}).items():
             out.add(THROTTLED, active, *key, reason)
         for profile, count in (device.layout.creatable or {}).items() if device.layout else ():
@@ -92,6 +110,7 @@ def _values(report: DeviceReport) -> list[tuple[Metric, float | None]]:
     cuda, readings, memory, mig = device.cuda or CudaProperties(), device.readings, device.memory, device.mig
     return [
         (CARD_SHARE, report.card_share),
+        (PERSISTENCE, device.persistent),
         (EXCLUSIVE, device.exclusive),
         (MPS, report.mps if report.mps or device.processes is not None else None),
         (LICENSED, device.licensed),
@@ -110,6 +129,8 @@ def _values(report: DeviceReport) -> list[tuple[Metric, float | None]]:
         (MEMORY_SHARED, device.integrated if memory or device.integrated else None),
         (UTILIZATION, readings.utilization),
         (MEMORY_UTILIZATION, readings.memory_utilization),
+        (ENCODER, readings.encoder_utilization),
+        (DECODER, readings.decoder_utilization),
         (SM_CLOCK, readings.sm_clock),
         (MAX_SM_CLOCK, readings.max_sm_clock),
         (MEMORY_CLOCK, readings.memory_clock),

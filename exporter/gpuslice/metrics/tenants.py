@@ -23,7 +23,11 @@ POD_UNITS = Metric(
     "Units that a container holds on this device.",
 )
 POD_MEMORY = Metric("pod_device_memory_used_bytes", _POD, "Device memory of the pod's processes.")
-POD_UTILIZATION = Metric("pod_device_utilization_ratio", _POD, "The share of time in which the pod's kernels ran.")
+POD_UTILIZATION = Metric(
+    "pod_device_utilization_ratio",
+    _POD,
+    "A coarse sample of the share of time in which the pod used its busiest engine: SMs, encoder or decoder.",
+)
 POD_STACKED = Metric("pod_device_stacked_units", _POD, "Units that the pod holds on this one device, if over 1.")
 POD_UNHELD = Metric("pod_device_unheld_use", _POD, "1 for a pod with a process on a device that it does not hold.")
 POD_LOST = Metric("pod_device_lost", _POD, "1 for a pod that holds a lost card.")

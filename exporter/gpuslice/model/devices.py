@@ -2,12 +2,35 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 
 PROBE_COMMAND = "gpuslice-probe"
 """The probe worker's process name, by which any exporter knows that it is no tenant."""
 
 MPS_COMMAND = "nvidia-cuda-mps"
 """The MPS server's and control daemon's process name, as Linux cuts it to 15 characters."""
+
+SMALLEST_CONTEXT = 64 * 2**20
+"""Less device memory than any CUDA context takes. The least that has been reported is 120 MB."""
+
+GPM_WINDOW = 1.0
+"""Seconds between two samples of GPM's counters. They are refreshed every 100 ms, so less gives a poor rate."""
+
+
+class Recovery(StrEnum):
+    """Why a card needs attention: the action that the driver asks for, or a fault of its memory."""
+
+    RESET = "reset"
+    REBOOT = "reboot"
+    DRAIN_P2P = "drain_p2p"
+    DRAIN_AND_RESET = "drain_and_reset"
+    RECOVER_IMEX = "recover_imex"
+    BUS_RESET = "bus_reset"
+    OTHER = "other"
+    UNCORRECTABLE_ECC = "uncorrectable_ecc"
+    ROW_REMAP_PENDING = "row_remap_pending"
+    ROW_REMAP_FAILED = "row_remap_failed"
+    PAGE_RETIREMENT_PENDING = "page_retirement_pending"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +47,7 @@ class Process:
     pid: int
     memory_used: int | None = None
     utilization: float | None = None
+    """Of the engine that it uses most: the SMs, the video encoder or the decoder."""
     mps_client: bool = False
     origin: ProcessOrigin | None = None
     """None if /proc does not show the process: it has ended, or lives in another PID namespace."""
@@ -74,6 +98,8 @@ class Readings:
     temperature: float | None = None
     context_switch_rate: float | None = None
     context_switch_time: float | None = None
+    encoder_utilization: float | None = None
+    decoder_utilization: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +138,15 @@ class Device:
     cuda: CudaProperties | None = None
     unresolved: bool = False
     """Only the kubelet knows of it."""
+    persistent: bool | None = None
+    """The card stays initialised while nothing has it open."""
+    recovery: tuple[Recovery, ...] | None = None
+    """Empty for a healthy card. A MIG device has its card's."""
+
+    @property
+    def empty(self) -> bool:
+        """No context is on it. The driver can hide other containers' processes, but not their memory."""
+        return self.processes == () and self.memory is not None and self.memory.used < SMALLEST_CONTEXT
 
     @property
     def integrated(self) -> bool:
@@ -137,6 +172,12 @@ class NvmlReading:
     """Calls that failed and cost only their own values, each as a sentence."""
     vanished: tuple[Device, ...] = ()
     """Cards that the driver listed earlier and lists no more."""
+    rest: float = 0.0
+    """For how many seconds NVML should now stay closed."""
+
+    @property
+    def cards_without_persistence(self) -> int:
+        return sum(device.persistent is False for device in self.devices)
 
 
 @dataclass(frozen=True, slots=True)

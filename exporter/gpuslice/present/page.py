@@ -10,6 +10,7 @@ from gpuslice.analysis.node.report import NodeReport
 from gpuslice.analysis.node.tenants import DeviceReport
 from gpuslice.model.health import SourceStatus, is_absent
 from gpuslice.model.quantity import format_bytes
+from gpuslice.present.driver import hidden_mig_devices
 from gpuslice.present.wording import counted
 
 _STYLE = files("gpuslice.present").joinpath("page.css").read_text()
@@ -67,10 +68,12 @@ def _node(report: NodeReport) -> Html:
         + (f" ({sharing})" if (sharing := report.resources[row.resource].sharing) not in ("", "none") else "")
         for row in report.usage.nodes
     ]
+    hidden = report.hidden_mig_devices
     return tag(
         "section",
         tag("h2", report.snapshot.name),
         draw_sources(report.snapshot.sources),
+        [tag("p", f"nvml: {hidden_mig_devices(hidden)}", class_="notice")] if hidden else [],
         (tag("p", line, class_="units") for line in units),
         [_device(report, device) for device in report.devices] or [tag("p", "No devices are known.", class_="units")],
         class_="node",
@@ -100,6 +103,8 @@ def _device(node: NodeReport, report: DeviceReport) -> Html:
         warnings.append("free replicas lack memory")
     if device.lost:
         warnings.append("lost")
+    if device.recovery:
+        warnings.append(f"needs recovery ({', '.join(device.recovery)})")
     if device.licensed is False:
         warnings.append("unlicensed")
     return tag(

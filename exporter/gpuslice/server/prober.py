@@ -6,6 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import partial
+from typing import Any, Protocol
 
 from gpuslice.analysis.node.report import NodeReport
 from gpuslice.analysis.probe.estimate import estimate, rest_after
@@ -13,40 +16,97 @@ from gpuslice.analysis.probe.guards import Action
 from gpuslice.analysis.probe.record import DeviceProbe
 from gpuslice.model.devices import Device
 from gpuslice.model.errors import SourceError
-from gpuslice.model.probe import Limits, Policy, ProbeRecord
-from gpuslice.sources.child import Child
+from gpuslice.model.probe import Estimate, Limits, Policy, ProbeRecord
 from gpuslice.sources.cuda.workers import START_TIMEOUT, probe_worker
 
 log = logging.getLogger(__name__)
 
-_STEPS = ("prepare", "open_context", "spin")
 _JITTER = 0.2
+
+
+class Worker(Protocol):
+    @property
+    def pid(self) -> int | None: ...
+
+    def call(self, name: str, *arguments: Any, timeout: float) -> Any: ...
+
+    def close(self, wait: float = ...) -> None: ...
+
+
+class Step(StrEnum):
+    """A worker's calls, in their order. The guards are checked on a new reading before each."""
+
+    PREPARE = "prepare"
+    OPEN_CONTEXT = "open_context"
+    SPIN = "spin"
+
+
+_STEP_AFTER = {Step.PREPARE: Step.OPEN_CONTEXT, Step.OPEN_CONTEXT: Step.SPIN}
 
 
 @dataclass(slots=True)
 class _Slot:
     probe: DeviceProbe = field(default_factory=DeviceProbe)
-    worker: Child | None = None
-    step: int = 0
-    """What the worker does next. The guards are checked on a new reading before each step."""
+    worker: Worker | None = None
+    next_step: Step = Step.PREPARE
     busy: bool = False
     due_at: float = 0.0
 
     @property
-    def waiting(self) -> bool:
+    def has_context(self) -> bool:
+        return self.next_step is Step.SPIN
+
+    @property
+    def may_step(self) -> bool:
         return self.probe.verdict.action is Action.PROBE and not self.busy
+
+    @property
+    def must_end(self) -> bool:
+        """A worker on hold is kept only for the context that it has, or may be making."""
+        action = self.probe.verdict.action
+        return action is Action.DROP or (action is Action.HOLD and not (self.has_context or self.busy))
+
+
+@dataclass(frozen=True, slots=True)
+class _Outcome:
+    """How one step ended."""
+
+    problem: str = ""
+    launched: bool = False
+    sample: Estimate | None = None
+    host_seconds: float = 0.0
+    worker_sound: bool = False
+    """The problem was not the worker's, so its context stays: dropping one can abort a tenant that is starting."""
+
+
+def _in_thread(work: Callable[[], None]) -> None:
+    threading.Thread(target=work, name="probe-step", daemon=True).start()
 
 
 class Prober:
-    def __init__(self, policy: Policy, timeout: float, stale_after: float, notify: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        timeout: float,
+        stale_after: float,
+        notify: Callable[[], None],
+        *,
+        clock: Callable[[], float] = time.monotonic,
+        new_worker: Callable[[Device], Worker] = probe_worker,
+        run: Callable[[Callable[[], None]], None] = _in_thread,
+    ) -> None:
+        """`run` carries out one step of a worker, at once or in the background."""
         self._policy = policy
         self._timeout = timeout
         self._stale_after = stale_after
         self._notify = notify
+        self._clock = clock
+        self._new_worker = new_worker
+        self._run = run
         self._slots: dict[str, _Slot] = {}
-        self._dying: list[tuple[str, Child]] = []
+        self._dying: list[tuple[str, Worker]] = []
         self._round_at = 0.0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._wake = threading.Event()
 
     def pids(self) -> frozenset[int]:
@@ -56,7 +116,9 @@ class Prober:
 
     def observe(self, report: NodeReport, *, launch: bool = False) -> dict[str, ProbeRecord]:
         """Judge every device and drop the contexts that must go. Only a report read just now may `launch`."""
-        now = time.monotonic()
+        now, nvml = self._clock(), report.snapshot.nvml
+        # Each sample needs a new reading, so where NVML must rest the samples are as far apart.
+        stale_after = self._stale_after + 2 * (nvml.rest if nvml else 0)
         devices = {each.device.uuid: each for each in report.devices if not each.device.unresolved}
         with self._lock:
             for uuid in self._slots.keys() - devices.keys():
@@ -72,17 +134,18 @@ class Prober:
                 slot.probe = slot.probe.after_reading(
                     report, device, self._policy, now, worker_available=has_place or places > 0
                 )
-                if slot.probe.verdict.action is Action.DROP or (slot.step < 2 and not slot.waiting and not slot.busy):
+                if slot.must_end:
                     self._drop(uuid, slot)
-                elif slot.waiting and slot.due_at <= now:
-                    places -= not has_place
+                elif slot.may_step and slot.due_at <= now:
+                    if not has_place:
+                        places -= 1
                     if stuck:
                         slot.due_at = now + 1
                     elif launch:
                         self._begin(slot, device.device)
                     else:
                         self._wake.set()
-                records[uuid] = slot.probe.record(now, self._stale_after, has_context=slot.step == 2)
+                records[uuid] = slot.probe.record(now, stale_after, has_context=slot.has_context)
             return records
 
     def start(self, stop: threading.Event, read_now: Callable[[], NodeReport]) -> None:
@@ -90,9 +153,9 @@ class Prober:
             while not stop.is_set():
                 self._wake.clear()
                 with self._lock:
-                    due_at = min((slot.due_at for slot in self._slots.values() if slot.waiting), default=None)
-                if due_at is None or due_at > time.monotonic():
-                    self._wake.wait(self._policy.interval if due_at is None else due_at - time.monotonic())
+                    due_at = min((slot.due_at for slot in self._slots.values() if slot.may_step), default=None)
+                if due_at is None or due_at > self._clock():
+                    self._wake.wait(self._policy.interval if due_at is None else due_at - self._clock())
                     continue
                 try:
                     self.observe(read_now(), launch=True)
@@ -106,41 +169,55 @@ class Prober:
         if slot.worker:
             slot.worker.close(wait=0)
             self._dying.append((uuid, slot.worker))
-        slot.worker, slot.step = None, 0
+        slot.worker, slot.next_step = None, Step.PREPARE
 
     def _begin(self, slot: _Slot, device: Device) -> None:
-        slot.worker = slot.worker or probe_worker(device)
         slot.busy = True
-        threading.Thread(target=self._work, args=(device.uuid, slot, slot.worker, slot.step), daemon=True).start()
-
-    def _work(self, uuid: str, slot: _Slot, worker: Child, step: int) -> None:
-        name, sample, problem = _STEPS[step], None, None
-        launched = name == "spin"
         try:
-            arguments = () if name == "prepare" else (Limits(),)
-            trace = worker.call(name, *arguments, timeout=self._timeout if launched else START_TIMEOUT)
-            if launched and (sample := estimate(trace)) is None:
-                problem = "the GPU's timer stood still or is too coarse; pass --probe off on this node"
-        except SourceError as error:
-            problem = str(error)
+            slot.worker = slot.worker or self._new_worker(device)
+            self._run(partial(self._work, device.uuid, slot, slot.worker, slot.next_step))
+        except Exception as error:
+            problem = f"cannot start its worker: {error}; check the container's limits on processes and memory"
+            self._finish(device.uuid, slot, slot.worker, _Outcome(problem, worker_sound=True))
 
-        now = time.monotonic()
+    def _work(self, uuid: str, slot: _Slot, worker: Worker, step: Step) -> None:
+        try:
+            outcome = self._take(worker, step)
+        except Exception as error:
+            problem = str(error) if isinstance(error, SourceError) else f"{error!r}; please report this as a bug"
+            outcome = _Outcome(problem, launched=step is Step.SPIN)
+        self._finish(uuid, slot, worker, outcome)
+
+    def _take(self, worker: Worker, step: Step) -> _Outcome:
+        if step is not Step.SPIN:
+            arguments = () if step is Step.PREPARE else (Limits(),)
+            worker.call(step.value, *arguments, timeout=START_TIMEOUT)
+            return _Outcome()
+        trace = worker.call(step.value, Limits(), timeout=self._timeout)
+        if (sample := estimate(trace)) is None:
+            problem = "the GPU's timer stood still or is too coarse; pass --probe off on this node"
+            return _Outcome(problem, launched=True)
+        return _Outcome(launched=True, sample=sample, host_seconds=trace.host_seconds)
+
+    def _finish(self, uuid: str, slot: _Slot, worker: Worker | None, outcome: _Outcome) -> None:
+        now = self._clock()
         with self._lock:
             slot.busy = False
-            if launched:
-                slot.due_at = max(self._next_round(now), now + rest_after(sample))
+            if outcome.launched:
+                slot.due_at = max(self._next_round(now), now + rest_after(outcome.sample))
             if slot.worker is not worker:
                 pass  # A guard ended it meanwhile.
-            elif problem:
+            elif outcome.problem:
                 if not slot.probe.failures_in_a_row:
-                    log.warning("the probe failed on %s: %s", uuid, problem)
-                slot.probe = slot.probe.after_failure(launched=launched)
+                    log.warning("the probe failed on %s: %s", uuid, outcome.problem)
+                slot.probe = slot.probe.after_failure(launched=outcome.launched)
                 slot.due_at = max(slot.due_at, now + slot.probe.backoff(self._policy))
-                self._drop(uuid, slot)
-            elif sample:
-                slot.probe = slot.probe.after_sample(sample, trace.host_seconds, now)
+                if not (outcome.worker_sound and slot.has_context):
+                    self._drop(uuid, slot)
+            elif outcome.sample:
+                slot.probe = slot.probe.after_sample(outcome.sample, outcome.host_seconds, now)
             else:
-                slot.step += 1
+                slot.next_step = _STEP_AFTER[slot.next_step]
         self._wake.set()
         self._notify()
 

@@ -6,9 +6,12 @@ from functools import partial
 from typing import Literal
 
 from gpuslice.analysis.node.devices import merge_devices
+from gpuslice.analysis.node.report import analyse_node
 from gpuslice.model.devices import Device, HostReading, NvmlReading
 from gpuslice.model.errors import GpusliceError, Reason, SourceError
 from gpuslice.model.resources import GpuResources
+from gpuslice.model.snapshot import NodeSnapshot
+from gpuslice.present.driver import hidden_mig_devices, no_persistence
 from gpuslice.present.wording import counted, some
 from gpuslice.sources.cuda.workers import START_TIMEOUT, probe_worker
 from gpuslice.sources.driver import Cuda, Nvml
@@ -89,7 +92,9 @@ def check_kubelet(socket: str, resources: GpuResources) -> Check:
     return _attempt("kubelet socket", read) if socket else Check("kubelet socket", "skipped", "switched off")
 
 
-def check_machine(procfs: Procfs, timeout: float, *, probe: bool) -> Iterator[Check]:
+def check_machine(
+    procfs: Procfs, timeout: float, *, probe: bool, kubelet_socket: str = "", resources: GpuResources | None = None
+) -> Iterator[Check]:
     nvml: NvmlReading | None = None
     cuda: tuple[Device, ...] | None = None
 
@@ -117,6 +122,9 @@ def check_machine(procfs: Procfs, timeout: float, *, probe: bool) -> Iterator[Ch
     if driver.status == "failed" and any(device.integrated for device in merge_devices(nvml, cuda, HostReading())):
         driver = Check(driver.name, "skipped", "an integrated GPU does without it")
     yield from (driver, attributes)
+    if nvml and driver.status != "skipped":
+        yield from _check_persistence(nvml)
+        yield from _check_mig_visibility(nvml, kubelet_socket, resources or GpuResources())
     yield _attempt("CuPy", import_cupy) if probe else Check("CuPy", "skipped", "the probe is off")
     if procfs.sees_host_processes:
         yield Check("PID visibility", "ok", "the node's processes are visible")
@@ -125,3 +133,24 @@ def check_machine(procfs: Procfs, timeout: float, *, probe: bool) -> Iterator[Ch
         yield Check(
             "PID visibility", "failed", f"other pods' processes are hidden, so per-pod figures are absent; {fix}"
         )
+
+
+def _check_persistence(nvml: NvmlReading) -> Iterator[Check]:
+    if cards := nvml.cards_without_persistence:
+        yield Check("persistence mode", "failed", no_persistence(cards))
+    elif any(device.persistent for device in nvml.devices):
+        yield Check("persistence mode", "ok", "the cards stay initialised between reads")
+
+
+def _check_mig_visibility(nvml: NvmlReading, socket: str, resources: GpuResources) -> Iterator[Check]:
+    if not socket or not any(device.layout for device in nvml.devices):
+        return
+    try:
+        kubelet = Kubelet(socket, resources).read()
+    except SourceError:
+        return  # The kubelet's own check says why.
+    hidden = analyse_node(NodeSnapshot("", 0, kubelet=kubelet, nvml=nvml), resources).hidden_mig_devices
+    if hidden:
+        yield Check("MIG visibility", "failed", hidden_mig_devices(hidden))
+    elif hidden == 0:
+        yield Check("MIG visibility", "ok", "NVML shows every MIG device that the kubelet knows")

@@ -11,7 +11,7 @@ import threading
 import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from gpuslice.model.errors import Reason, SourceError
@@ -99,17 +99,23 @@ class Child:
                     "reset the GPU or reboot the node",
                     Reason.TIMEOUT,
                 )
-            ours, theirs = socket.socketpair()
-            with theirs:
-                try:
-                    self._process = _spawner.submit(self._spawn, theirs.fileno()).result()
-                except OSError as error:
-                    ours.close()
-                    raise SourceError(f"cannot start {self._title}: {error}; check the container's limits") from None
-            self._socket = ours
-            return ours
+            try:
+                self._socket = self._start()
+            except (OSError, RuntimeError) as error:  # The latter is Python's word for a thread that cannot start.
+                raise SourceError(f"cannot start {self._title}: {error}; check the container's limits") from None
+            return self._socket
 
-    def _spawn(self, descriptor: int) -> "subprocess.Popen[bytes]":
+    def _start(self) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with theirs, ExitStack() as on_failure:
+            on_failure.enter_context(ours)
+            self._process = _spawner.submit(self._spawn, theirs).result()
+            on_failure.pop_all()
+        return ours
+
+    def _spawn(self, channel: socket.socket) -> "subprocess.Popen[bytes]":
+        # A job whose thread could not start stays in the queue. Its socket is closed by now, and Popen refuses that.
+        descriptor = channel.fileno()
         return subprocess.Popen(
             [sys.executable, "-P", "-m", self._module, str(descriptor), str(os.getpid())],
             env=self._environment,

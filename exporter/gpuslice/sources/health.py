@@ -26,6 +26,7 @@ class Health:
         self.tried = False
         self._stale_after = stale_after
         self._interval = interval
+        self._next_within = 0.0
         self._lock = threading.Lock()
         self._error: SourceError | None = None
         self._lasting = False
@@ -35,9 +36,13 @@ class Health:
         self._logged: set[str] = set()
         self._logged_reasons: set[Reason] = set()
 
-    def succeed(self, *, lasting: bool = False) -> None:
-        """A lasting success, such as an open watch, goes on until the next failure."""
+    def succeed(self, *, lasting: bool = False, next_within: float = 0.0) -> None:
+        """A lasting success, such as an open watch, goes on until the next failure.
+
+        `next_within` is for a source whose next read will come later than its interval says.
+        """
         with self._lock:
+            self._next_within = next_within
             if self._error:
                 log.info("source %s is up again", self.name)
             self._error, self._lasting, self.tried = None, lasting, True
@@ -74,7 +79,7 @@ class Health:
         with self._lock:
             if self._good_at is None:
                 return -math.inf
-            grace = self._stale_after if self._error else self._stale_after + self._interval
+            grace = self._stale_after if self._error else self._stale_after + max(self._interval, self._next_within)
             return self._good_at + grace - time.monotonic()
 
     @property

@@ -35,7 +35,19 @@ class Procfs:
         return None if command is None or cgroup is None else ProcessOrigin(command.strip(), *parse_cgroup(cgroup))
 
     def resident_bytes(self, pid: int) -> int | None:
-        match = re.search(r"^VmRSS:\s+(\d+) kB", self._read(f"{pid}/status") or "", re.MULTILINE)
+        return self._status_bytes(pid, "VmRSS")
+
+    def peak_bytes(self, pid: int) -> int | None:
+        return self._status_bytes(pid, "VmHWM")
+
+    def descriptors(self, pid: int) -> int | None:
+        try:
+            return len(list((self._root / f"{pid}/fd").iterdir()))
+        except OSError:
+            return None
+
+    def _status_bytes(self, pid: int, field: str) -> int | None:
+        match = re.search(rf"^{field}:\s+(\d+) kB", self._read(f"{pid}/status") or "", re.MULTILINE)
         return int(match[1]) * 1024 if match else None
 
     def host(self, *, integrated: bool) -> HostReading:

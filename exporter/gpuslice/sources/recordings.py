@@ -14,9 +14,13 @@ FORMAT = 1
 _MAX_BYTES = 16 * 2**20
 
 
+def as_document(recording: Recording) -> dict[str, Any]:
+    return {"format": FORMAT, "gpuslice": __version__, **asdict(recording)}
+
+
 def save_recording(recording: Recording, path: Path) -> None:
     try:
-        path.write_text(json.dumps({"format": FORMAT, "gpuslice": __version__, **asdict(recording)}) + "\n")
+        path.write_text(json.dumps(as_document(recording)) + "\n")
     except OSError as error:
         raise GpusliceError(f"cannot write {path}: {error.strerror}; give --save another path") from None
 

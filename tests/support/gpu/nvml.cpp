@@ -5,10 +5,36 @@
 #include <nvml.h>
 
 #include <chrono>
+#include <filesystem>
+#include <thread>
 
 #include "scenario.h"
 
+using Clock = std::chrono::steady_clock;
+
 static int opened;
+static Clock::time_point started;
+
+// With `live` in the scenario, a card also has each living process to which the stand-in CuPy gave a context on it.
+static void add_live_contexts() {
+  for (const auto &entry : std::filesystem::directory_iterator(in_folder(""))) {
+    const string name = entry.path().filename(), pid = name.substr(name.find('-') + 1);
+    string uuid, command;
+    if (name.rfind("context-", 0) != 0 || !getline(std::ifstream("/proc/" + pid + "/cmdline"), command)) continue;
+    std::ifstream(entry.path()) >> uuid;
+    for (unsigned i = 0; i < number("cards.count"); i++) {
+      const string p = "cards." + to_string(i) + ".";
+      if (scenario[p + "uuid"] != uuid) continue;
+      const auto count = number(p + "processes.count"), memory = 300ULL << 20;
+      const string own = p + "processes." + to_string(count) + ".";
+      scenario[own + "pid"] = pid, scenario[own + "lists"] = "compute", scenario[own + "memory"] = to_string(memory);
+      scenario[p + "processes.count"] = to_string(count + 1);
+      scenario[p + "used"] = to_string(number(p + "used") + memory);
+      if (access(in_folder(("busy-" + pid).c_str()).c_str(), F_OK) != 0) continue;
+      scenario[own + "busy"] = "45", scenario[p + "busy"] = scenario[p + "gpm_busy"] = "100";
+    }
+  }
+}
 
 // A handle is 100 × (card + 1), plus 1 + the slot for a MIG device.
 static nvmlDevice_t handle(size_t value) { return (nvmlDevice_t)value; }
@@ -67,14 +93,18 @@ extern "C" {
 nvmlReturn_t nvmlInitWithFlags(unsigned) {
   load_scenario();
   if (int code = fault("", "nvmlInit")) return (nvmlReturn_t)code;
-  opened++;
-  journal("nvmlInit");
+  if (has("live")) add_live_contexts();
+  if (has("leaks_descriptors")) dup(0);
+  journal("nvmlInit " + to_string(std::chrono::duration<double>(Clock::now().time_since_epoch()).count()));
+  if (opened++) return NVML_SUCCESS;
+  std::this_thread::sleep_for(std::chrono::milliseconds(number("start_ms")));
+  started = Clock::now();
   return NVML_SUCCESS;
 }
 nvmlReturn_t nvmlShutdown() {
   if (!opened) return NVML_ERROR_UNINITIALIZED;
   opened--;
-  journal("nvmlShutdown");
+  journal("nvmlShutdown " + to_string(std::chrono::duration<double>(Clock::now().time_since_epoch()).count()));
   return NVML_SUCCESS;
 }
 const char *nvmlErrorString(nvmlReturn_t) { return "Some Error"; }
@@ -87,16 +117,24 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *out) {
   *out = handle(100 * (index + 1));
   return NVML_SUCCESS;
 }
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *out) {
+  ENTER("")
+  for (size_t value = 100; value < 100 * (number("cards.count") + 1); value++) {
+    const string key = prefix(*out = handle(value)) + "uuid";
+    if (has(key) && scenario[key] == uuid) return NVML_SUCCESS;
+  }
+  return NVML_ERROR_NOT_FOUND;
+}
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *out, unsigned size) { DEVICE return text(p + "uuid", out, size); }
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *out, unsigned size) { DEVICE return text(p + "name", out, size); }
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *out) {
   DEVICE return text(p + "pci", out->busId, sizeof out->busId);
 }
 
+NUMBER(nvmlDeviceGetPersistenceMode, nvmlEnableState_t, "persistence")
 NUMBER(nvmlDeviceGetMinorNumber, unsigned, "minor")
 NUMBER(nvmlDeviceGetPowerUsage, unsigned, "milliwatts")
 NUMBER(nvmlDeviceGetEnforcedPowerLimit, unsigned, "limit_milliwatts")
-NUMBER(nvmlDeviceGetComputeMode, nvmlComputeMode_t, "compute_mode")
 NUMBER(nvmlDeviceGetVirtualizationMode, nvmlGpuVirtualizationMode_t, "virtualization")
 NUMBER(nvmlDeviceGetCurrentClocksEventReasons, unsigned long long, "throttle")
 NUMBER(nvmlDeviceGetCurrentClocksThrottleReasons, unsigned long long, "throttle")
@@ -122,7 +160,42 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *ou
   return NVML_SUCCESS;
 }
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *out) {
-  DEVICE NEED("busy") *out = {(unsigned)number(p + "busy"), (unsigned)number(p + "memory_busy")};
+  DEVICE NEED("busy")
+  const bool just_started = has(p + "busy_at_start") && Clock::now() - started < std::chrono::seconds(1);
+  *out = {(unsigned)number(p + (just_started ? "busy_at_start" : "busy")), (unsigned)number(p + "memory_busy")};
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned *out, unsigned *period_us) {
+  DEVICE NEED("encoder") *out = number(p + "encoder"), *period_us = 167000;
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device, unsigned *out, unsigned *period_us) {
+  DEVICE NEED("decoder") *out = number(p + "decoder"), *period_us = 167000;
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t *out) {
+  DEVICE
+  if (has(p + "mig.count")) return NVML_ERROR_INVALID_ARGUMENT;  // In MIG mode it must be a MIG device's handle.
+  NEED("compute_mode") *out = (nvmlComputeMode_t)number(p + "compute_mode");
+  return NVML_SUCCESS;
+}
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *values) {
+  DEVICE
+  std::map<unsigned, string> keys = {{NVML_FI_DEV_GET_GPU_RECOVERY_ACTION, "recovery_action"},
+                                     {NVML_FI_DEV_ECC_DBE_VOL_TOTAL, "uncorrectable_errors"},
+                                     {NVML_FI_DEV_ECC_DBE_AGG_TOTAL, "lifetime_uncorrectable_errors"},
+                                     {NVML_FI_DEV_RETIRED_PENDING, "retirement_pending"},
+                                     {NVML_FI_DEV_REMAPPED_PENDING, "remap_pending"},
+                                     {NVML_FI_DEV_REMAPPED_FAILURE, "remap_failed"}};
+  for (nvmlFieldValue_t *field = values; field < values + count; field++) {
+    const string key = p + keys[field->fieldId];
+    field->nvmlReturn = has(key) ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+    field->value.ullVal = ~0ULL;  // What the type does not cover is undefined.
+    const bool wide = key.find("errors") != string::npos;
+    field->valueType = wide ? NVML_VALUE_TYPE_UNSIGNED_LONG_LONG : NVML_VALUE_TYPE_UNSIGNED_INT;
+    if (has(key) && wide) field->value.ullVal = number(key);
+    else if (has(key)) field->value.uiVal = number(key);
+  }
   return NVML_SUCCESS;
 }
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *out) {
@@ -143,8 +216,9 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUti
   unsigned found = 0;
   for (unsigned i = 0; i < number(p + "processes.count"); i++) {
     const string own = p + "processes." + to_string(i) + ".";
-    if (!number(own + "busy")) continue;
-    if (out && found < *count) out[found] = {(unsigned)number(own + "pid"), since + 1, (unsigned)number(own + "busy")};
+    const unsigned sm = number(own + "busy"), encoder = number(own + "encoder"), decoder = number(own + "decoder");
+    if (!sm && !encoder && !decoder) continue;
+    if (out && found < *count) out[found] = {(unsigned)number(own + "pid"), since + 1, sm, 0, encoder, decoder};
     found++;
   }
   const bool fits = out && found <= *count;
@@ -220,6 +294,7 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
   const Sample &first = *(Sample *)request->sample1, &second = *(Sample *)request->sample2;
   const double seconds = std::chrono::duration<double>(second.at - first.at).count();
   if (request->version != NVML_GPM_METRICS_GET_VERSION || seconds <= 0.1) return NVML_ERROR_INVALID_ARGUMENT;
+  journal("gpmWindow " + to_string(seconds));
   for (unsigned i = 0; i < request->numMetrics; i++) {
     nvmlGpmMetric_t &metric = request->metrics[i];
     if (has("gpm_max_metric") && metric.metricId > number("gpm_max_metric")) return NVML_ERROR_INVALID_ARGUMENT;

@@ -9,6 +9,7 @@ from gpuslice.analysis.node.claimed import with_claimed
 from gpuslice.analysis.node.devices import merge_devices
 from gpuslice.analysis.node.holdings import Ledger, base_ids, build_ledger
 from gpuslice.analysis.node.ids import resolve_all
+from gpuslice.analysis.node.mig import count_hidden, withdraw_layouts
 from gpuslice.analysis.node.processes import PodIndex, attribute
 from gpuslice.analysis.node.sharing import ResourceSharing, card_share, describe_sharing, runs_mps
 from gpuslice.analysis.node.tenants import DeviceReport, DeviceUnits, uncarved_slices
@@ -28,6 +29,7 @@ class NodeReport:
     devices: tuple[DeviceReport, ...]
     held_gpus: Mapping[tuple[PodRef, str], float]
     rejections: int | None
+    hidden_mig_devices: int | None = None
 
 
 def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
@@ -38,6 +40,9 @@ def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
     devices, uuids = resolve_all(base_ids(kubelet), listed, nvml.vanished if nvml else ())
     unfinished = {pod.ref for pod in objects.pods if not pod.finished} if objects else None
     ledger = build_ledger(kubelet, uuids, unfinished, resources.drivers)
+    hidden = count_hidden(devices, {uuid for by_device in ledger.ids.values() for uuid in by_device})
+    if hidden:
+        devices = withdraw_layouts(devices)
     sharing = _share(snapshot, usage, ledger, {device.uuid: device for device in devices})
     recent = snapshot.now - REJECTION_WINDOW
     return NodeReport(
@@ -49,6 +54,7 @@ def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
         rejections=sum(at > recent for at in objects.rejections)
         if objects and (usage.nodes or snapshot.slices)
         else None,
+        hidden_mig_devices=hidden,
     )
 
 

@@ -3,6 +3,7 @@
 from gpuslice.analysis.node.report import NodeReport
 from gpuslice.analysis.node.tenants import DeviceReport
 from gpuslice.analysis.probe.guards import Conditions
+from gpuslice.model.devices import SMALLEST_CONTEXT
 
 
 def read_conditions(report: NodeReport, device: DeviceReport) -> Conditions:
@@ -31,7 +32,7 @@ def read_conditions(report: NodeReport, device: DeviceReport) -> Conditions:
         tenants=sure_holders if rivals is None else len(rivals),
         members=frozenset((*holders, *(process.pid for process in rivals or ()), *_unseen(device))),
         tenant_memory=memory,
-        occupied=bool(rivals) if rivals is not None else bool(holders) or device.tenants is None,
+        occupied=bool(rivals) if rivals is not None else bool(holders) or _may_hide_tenants(device),
         free_memory=card.memory.free + device.usage.probe_memory if card.memory else None,
         integrated=card.integrated,
         mps=device.mps,
@@ -41,7 +42,16 @@ def read_conditions(report: NodeReport, device: DeviceReport) -> Conditions:
         partitioned=card.layout is not None,
         switched_off=nvml is None and not card.integrated,
         readable=driver_answers,
+        needs_recovery=bool(card.recovery),
     )
+
+
+def _may_hide_tenants(device: DeviceReport) -> bool:
+    """With neither processes nor holders to go by, only the memory can show that our context is the last."""
+    card, ours = device.device, device.usage.probe_memory
+    if card.memory and ours and not card.integrated and card.memory.used - ours < SMALLEST_CONTEXT:
+        return False
+    return device.tenants is None
 
 
 def _unseen(device: DeviceReport) -> tuple[str, ...]:

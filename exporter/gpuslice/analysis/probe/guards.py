@@ -29,9 +29,10 @@ class Conditions:
     paused: bool = False
     partitioned: bool = False
     switched_off: bool = False
-    """The user disabled the source that the guards need for it."""
+    """The user left it out, or disabled the source that the guards need for it."""
     readable: bool = True
     """The driver answered just now, so the fields above can be trusted."""
+    needs_recovery: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +96,7 @@ def _state(history: History, seen: Conditions, policy: Policy, now: float, worke
         (seen.paused, State.PAUSED),
         (seen.partitioned or (auto and not seen.time_sliced), State.NOT_SHARED),
         (auto and seen.tenants < 2, State.NO_RIVALS),
+        (seen.needs_recovery, State.NEEDS_RECOVERY),
         (not seen.readable or seen.free_memory is None, State.FAILED),
         ((seen.free_memory or 0) < floor, State.LOW_MEMORY),
         (starting, State.TENANT_STARTING),

@@ -26,6 +26,8 @@ class DeviceProbe:
         self, report: NodeReport, device: DeviceReport, policy: Policy, now: float, *, worker_available: bool
     ) -> "DeviceProbe":
         seen = read_conditions(report, device)
+        if policy.devices and device.device.uuid not in policy.devices:
+            seen = replace(seen, switched_off=True)
         history, verdict = judge(self.history, seen, policy, now, worker_available=worker_available)
         if verdict.action is not Action.PROBE:
             return replace(self, history=history, verdict=verdict, evidence=Evidence(), latest=None)

@@ -9,12 +9,12 @@ import threading
 import time
 from contextlib import suppress
 from http import HTTPStatus
-from typing import Any
-
-import bcrypt
+from typing import TYPE_CHECKING, Any
 
 from gpuslice.model.errors import UsageError
-from gpuslice.server.web.config import WebConfig
+
+if TYPE_CHECKING:
+    from gpuslice.server.web.config import WebConfig
 
 log = logging.getLogger(__name__)
 
@@ -22,16 +22,33 @@ _RECHECK = 1.0
 _BCRYPT_BYTES = 72
 
 
+def _load(path: str | None) -> "WebConfig | None":
+    """With no file, the libraries that read one need not be installed."""
+    if not path:
+        return None
+    from gpuslice.server.web.config import WebConfig
+
+    return WebConfig(path)
+
+
 class Access:
     def __init__(self, path: str | None) -> None:
         self._path = path
-        self.config = WebConfig(path)
+        self.config = _load(path)
         self._stamp = self._read_stamp()
         self._salt = secrets.token_bytes(16)
         self._accepted: set[bytes] = set()
         self._hashing = threading.Lock()
         self._lock = threading.Lock()
         self._bucket_full_at = 0.0
+
+    @property
+    def tls(self) -> ssl.SSLContext | None:
+        return self.config.tls if self.config else None
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return self.config.headers if self.config else {}
 
     def follow(self, stop: threading.Event) -> None:
         """Pick up renewed certificates and changed passwords. A file that turned bad leaves the old one in force."""
@@ -40,13 +57,13 @@ class Access:
                 continue
             self._stamp = stamp
             try:
-                self.config = WebConfig(self._path)
+                self.config = _load(self._path)
             except UsageError as error:
                 log.warning("%s; keeping the earlier settings", error)
 
     def _read_stamp(self) -> list[object]:
         stamp: list[object] = []
-        for path in self.config.files:
+        for path in self.config.files if self.config else ():
             with suppress(OSError):
                 status = path.stat()
                 stamp.append((status.st_ino, status.st_mtime_ns, status.st_size))
@@ -54,6 +71,8 @@ class Access:
 
     def refusal(self, connection: Any, authorization: str) -> HTTPStatus | None:
         config = self.config
+        if config is None:
+            return None
         if config.tls and not isinstance(connection, ssl.SSLSocket):
             return HTTPStatus.FORBIDDEN  # It was opened before TLS was switched on.
         if config.allowed_names:
@@ -66,7 +85,7 @@ class Access:
             return HTTPStatus.UNAUTHORIZED
         return None
 
-    def _take_token(self, config: WebConfig) -> bool:
+    def _take_token(self, config: "WebConfig") -> bool:
         with self._lock:
             now = time.monotonic()
             full_at = max(self._bucket_full_at, now) + config.request_interval
@@ -75,7 +94,9 @@ class Access:
             self._bucket_full_at = full_at
             return True
 
-    def _knows(self, config: WebConfig, authorization: str) -> bool:
+    def _knows(self, config: "WebConfig", authorization: str) -> bool:
+        import bcrypt
+
         scheme, _, encoded = authorization.partition(" ")
         try:
             name, _, password = base64.b64decode(encoded, validate=True).partition(b":")

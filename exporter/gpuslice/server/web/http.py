@@ -93,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, status: HTTPStatus, body: bytes, headers: dict[str, str] | None = None) -> None:
         self.send_response(status)
         own = {"Content-Type": _TEXT, "Content-Length": str(len(body)), **(headers or {})}
-        for name, value in (own | self.server.access.config.headers).items():
+        for name, value in (own | self.server.access.headers).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
@@ -128,7 +128,7 @@ class Server(socketserver.ThreadingTCPServer):
     @property
     def url(self) -> str:
         host, port = str(self.server_address[0]), self.server_address[1]
-        scheme = "https" if self.access.config.tls else "http"
+        scheme = "https" if self.access.tls else "http"
         return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
 
     def server_bind(self) -> None:
@@ -149,7 +149,7 @@ class Server(socketserver.ThreadingTCPServer):
 
     def get_request(self) -> tuple[socket.socket, Any]:
         connection, address = super().get_request()
-        if tls := self.access.config.tls:
+        if tls := self.access.tls:
             # The handshake happens at the first read, in the connection's thread, where a slow client blocks nobody.
             connection = tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
         return connection, address

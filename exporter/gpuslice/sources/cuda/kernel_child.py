@@ -17,6 +17,7 @@ LOAD_BLOCKS = 1024
 LOAD_THREADS = 256
 LOAD_STEPS = 200_000
 LOAD_LAUNCHES = 10
+SHORT_KERNELS = 100
 
 
 def _kernel_class() -> "type[Kernel]":
@@ -52,21 +53,35 @@ def spin(limits: Limits) -> Trace:
 
 
 def load(launches: int = LOAD_LAUNCHES) -> float:
+    return _run_load(LOAD_STEPS, launches)
+
+
+def _run_load(steps: int, launches: int) -> float:
     kernel = _kernel("load", LOAD_BLOCKS * LOAD_THREADS, "float32")
-    return kernel.run(LOAD_BLOCKS, LOAD_THREADS, (LOAD_STEPS,), launches)
+    return kernel.run(LOAD_BLOCKS, LOAD_THREADS, (steps,), launches)
 
 
-def load_between(start: float, end: float) -> list[float]:
+def steps_for(seconds: float) -> int:
+    """How many steps make one kernel of the load last this long, on a GPU that it has to itself."""
+    return max(1, round(LOAD_STEPS * LOAD_LAUNCHES * seconds / load()))
+
+
+def short_kernels(steps: int) -> float:
+    """One round in which the host waits for each kernel before it launches the next."""
+    return sum(_run_load(steps, 1) for _ in range(SHORT_KERNELS))
+
+
+def load_between(start: float, end: float, short_steps: int | None = None) -> list[float]:
     """The seconds of each round that lay wholly within these monotonic times, which all processes share."""
     time.sleep(max(0, start - time.monotonic()))
     rounds = []
     while time.monotonic() < end:
-        rounds.append(load())
+        rounds.append(short_kernels(short_steps) if short_steps else load())
     return rounds[:-1]
 
 
 def main(name: str) -> None:
-    calls = prepare, open_context, spin, load, load_between
+    calls = prepare, open_context, spin, load, steps_for, short_kernels, load_between
     serve(name, {call.__name__: call for call in calls})
 
 

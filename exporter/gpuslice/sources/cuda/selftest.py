@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 
-from gpuslice.model.devices import Device
 from gpuslice.model.errors import GpusliceError
 from gpuslice.model.probe import Limits
 from gpuslice.model.selftest import Phase, Recording
 from gpuslice.sources.child import Child
+from gpuslice.sources.cuda.candidates import Candidate, free_memory
 from gpuslice.sources.cuda.workers import START_TIMEOUT, load_worker, probe_worker
 from gpuslice.sources.procfs import Procfs
 
@@ -19,30 +19,36 @@ _SAMPLE_EVERY = 0.4  # The probe then takes 2% of the device, which is too littl
 
 
 def record(
-    device: Device, driver: str, seconds: float, free_memory: Callable[[], int | None], say: Callable[[str], None]
+    chosen: Candidate, procfs: Procfs, seconds: float, say: Callable[[str], None], kernel_seconds: float | None = None
 ) -> Recording:
+    """With `kernel_seconds`, the copies run kernels that short and wait for each, as inference does."""
+    device, driver = chosen.device, chosen.driver_version
     limits, probe = Limits(), probe_worker(device)
     loads = [load_worker(device) for _ in range(COPIES)]
     try:
         say("Starting the probe")
         probe.call("prepare", timeout=START_TIMEOUT)
-        before, started = free_memory(), time.monotonic()
+        before, started = free_memory(procfs, device), time.monotonic()
         probe.call("open_context", limits, timeout=START_TIMEOUT)
         context_seconds = time.monotonic() - started
         probe.call("spin", limits, timeout=START_TIMEOUT)
-        after = free_memory()
+        after = free_memory(procfs, device)
 
         say(f"Warming up {COPIES} copies of the load")
         slowest = 0.0
         for load in loads:
             load.call("load", 1, timeout=START_TIMEOUT)
             slowest = max(slowest, load.call("load", timeout=START_TIMEOUT))
+        steps = None
+        if kernel_seconds:
+            steps = loads[0].call("steps_for", kernel_seconds, timeout=START_TIMEOUT)
+            slowest = loads[0].call("short_kernels", steps, timeout=START_TIMEOUT)
         say("Timing one copy alone")
-        alone = _phase(loads[:1], None, limits, max(seconds, 4 * slowest)).rounds
+        alone = _phase(loads[:1], None, limits, max(seconds, 4 * slowest), steps).rounds
         phases = []
         for copies in range(COPIES + 1):
             say(f"Probing beside {copies} of them")
-            phases.append(_phase(loads[:copies], probe, limits, max(seconds, 4 * copies * fmean(alone))))
+            phases.append(_phase(loads[:copies], probe, limits, max(seconds, 4 * copies * fmean(alone)), steps))
         context_bytes = None if before is None or after is None else max(0, before - after)
         worker_bytes = Procfs().resident_bytes(probe.pid or 0)
         return Recording(
@@ -53,14 +59,14 @@ def record(
             child.close()
 
 
-def _phase(loads: Sequence[Child], probe: Child | None, limits: Limits, seconds: float) -> Phase:
+def _phase(loads: Sequence[Child], probe: Child | None, limits: Limits, seconds: float, steps: int | None) -> Phase:
     start = time.monotonic() + _RELEASE_DELAY
     end = start + seconds
     traces = []
     pool = ThreadPoolExecutor(COPIES)
     try:
         running = [
-            pool.submit(load.call, "load_between", start, end, timeout=seconds + START_TIMEOUT) for load in loads
+            pool.submit(load.call, "load_between", start, end, steps, timeout=seconds + START_TIMEOUT) for load in loads
         ]
         time.sleep(_RELEASE_DELAY + _SAMPLE_EVERY)
         while probe and time.monotonic() < end - _SAMPLE_EVERY:

@@ -24,6 +24,7 @@ class Calls:
     def __init__(self, subject: str, failures: list[str]) -> None:
         self.subject = subject
         self.failures = failures
+        self.reset_required = False
 
     def ask(self, function: Callable[..., Any], *arguments: Any, when: dict[int, Any] | None = None) -> Any:
         """The answer, or None. `when` gives the answer that an error code stands for."""
@@ -34,7 +35,10 @@ class Calls:
                 return when[error.value]
             if error.value == nvml.NVML_ERROR_GPU_IS_LOST:
                 raise CardLostError from None
-            if error.value not in _NEVER:
+            if error.value == nvml.NVML_ERROR_RESET_REQUIRED:
+                self.reset_required = True
+                self.failures.append(f"{self.subject} refuses some calls until it is reset; see dmesg for its XID")
+            elif error.value not in _NEVER:
                 self.failures.append(
                     f"{function.__name__} failed on {self.subject} ({error}), so its values are left out; "
                     "compare with nvidia-smi -q, and see dmesg"

@@ -2,17 +2,19 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pynvml as nvml
 
-from gpuslice.model.devices import Device
+from gpuslice.model.devices import GPM_WINDOW, Device
 from gpuslice.sources.nvml.calls import Calls, CardLostError, scaled
 
-_SAMPLES_APART = 0.11  # The driver refreshes its counters every 100 ms.
+_REST = 10 * GPM_WINDOW
+"""NVML is open throughout a window, so the reads of this many seconds reuse its result."""
+
 _METRICS = (
     nvml.NVML_GPM_METRIC_GRAPHICS_UTIL,
     nvml.NVML_GPM_METRIC_GR0_CTXSW_REQUESTS,
@@ -20,12 +22,53 @@ _METRICS = (
 )
 
 
+@dataclass(frozen=True, slots=True)
+class Window:
+    """GPM's own values between two samples."""
+
+    seconds: float
+    busy_percent: float | None = None
+    switches: float | None = None
+    switching_percent: float | None = None
+
+
+class Gpm:
+    """Each device's latest window."""
+
+    def __init__(self) -> None:
+        self._windows: dict[str, Window] = {}
+        self._due_at = -math.inf
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._due_at
+
+    def renew(self, devices: Sequence[Device], cards: Mapping[str, Any], failures: list[str]) -> None:
+        self._windows = measure(devices, cards, failures, GPM_WINDOW)
+        if cards:
+            self._due_at = time.monotonic() + _REST
+
+    def added_to(self, device: Device) -> Device:
+        window = self._windows.get(device.uuid)
+        if window is None or device.lost:
+            return device
+        readings = replace(
+            device.readings,
+            utilization=scaled(window.busy_percent, over=100) if device.mig else device.readings.utilization,
+            context_switch_rate=scaled(window.switches, over=window.seconds),
+            context_switch_time=scaled(window.switching_percent, over=100),
+        )
+        return replace(device, readings=readings)
+
+
 def has_gpm(calls: Calls, handle: Any) -> bool:
     support = calls.ask(nvml.nvmlGpmQueryDeviceSupport, handle)
     return bool(support and support.isSupportedDevice)
 
 
-def add_gpm(devices: list[Device], cards: Mapping[str, Any], failures: list[str]) -> list[Device]:
+def measure(
+    devices: Sequence[Device], cards: Mapping[str, Any], failures: list[str], seconds: float
+) -> dict[str, Window]:
     """`cards` has the handle of each card with GPM. All devices share one pause between their two samples."""
     with ExitStack() as buffers:
 
@@ -47,33 +90,27 @@ def add_gpm(devices: list[Device], cards: Mapping[str, Any], failures: list[str]
 
         firsts = [sample(device) for device in devices]
         if any(firsts):
-            time.sleep(_SAMPLES_APART)
-        return [
-            _with_metrics(device, first, second, failures) if first and (second := sample(device)) else device
-            for device, first in zip(devices, firsts, strict=True)
-        ]
+            time.sleep(seconds)
+        windows = {}
+        for device, first in zip(devices, firsts, strict=True):
+            if first and (second := sample(device)):
+                with suppress(CardLostError):
+                    values = _metrics(Calls(device.uuid, failures), first[0], second[0])
+                    windows[device.uuid] = Window(second[1] - first[1], *values)
+        return windows
 
 
-def _with_metrics(device: Device, first: tuple[Any, float], second: tuple[Any, float], failures: list[str]) -> Device:
+def _metrics(calls: Calls, first: Any, second: Any) -> list[float | None]:
     request = nvml.c_nvmlGpmMetricsGet_t()
     request.version, request.numMetrics = nvml.NVML_GPM_METRICS_GET_VERSION, len(_METRICS)
-    request.sample1, request.sample2 = first[0], second[0]
+    request.sample1, request.sample2 = first, second
     for slot, metric in enumerate(_METRICS):
         request.metrics[slot].metricId = metric
-    calls = Calls(device.uuid, failures)
     if calls.ask(nvml.nvmlGpmMetricsGet, request, when={nvml.NVML_ERROR_INVALID_ARGUMENT: None}) is None:
         request.numMetrics = 1  # An older driver refuses the whole request for one metric that it does not know.
         if calls.ask(nvml.nvmlGpmMetricsGet, request) is None:
-            return device
-    values = [
+            return []
+    return [
         metric.value if metric.nvmlReturn == nvml.NVML_SUCCESS and math.isfinite(metric.value) else None
         for metric in request.metrics[: request.numMetrics]
     ]
-    busy, switches, switching = [*values, None, None][: len(_METRICS)]
-    readings = replace(
-        device.readings,
-        utilization=scaled(busy, over=100) if device.mig else device.readings.utilization,
-        context_switch_rate=scaled(switches, over=second[1] - first[1]),
-        context_switch_time=scaled(switching, over=100),
-    )
-    return replace(device, readings=readings)

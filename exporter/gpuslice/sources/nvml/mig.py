@@ -8,7 +8,7 @@ import pynvml as nvml
 from gpuslice.model.devices import Device, MigInstance, MigLayout
 from gpuslice.model.resources import find_mig_profile
 from gpuslice.sources.nvml.calls import Calls
-from gpuslice.sources.nvml.usage import read_memory, read_processes
+from gpuslice.sources.nvml.usage import read_exclusive, read_memory, read_processes
 
 
 def in_mig_mode(calls: Calls, handle: Any) -> bool:
@@ -46,7 +46,7 @@ def _read_instance(calls: Calls, handle: Any, card: Device) -> Device | None:
         product=name,
         pci_bus_id=card.pci_bus_id,
         memory=read_memory(calls, handle),
-        exclusive=card.exclusive,
+        exclusive=read_exclusive(calls, handle, if_unsupported=bool(card.exclusive)),
         processes=read_processes(calls, handle, utilization=False),
         mig=MigInstance(
             card.uuid,

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
@@ -49,20 +50,35 @@ def read_readings(calls: Calls, handle: Any) -> Readings:
         power=scaled(calls.ask(nvml.nvmlDeviceGetPowerUsage, handle), over=1000),
         power_limit=scaled(calls.ask(nvml.nvmlDeviceGetEnforcedPowerLimit, handle), over=1000),
         temperature=calls.ask(nvml.nvmlDeviceGetTemperature, handle, nvml.NVML_TEMPERATURE_GPU),
+        encoder_utilization=_video_utilization(calls.ask(nvml.nvmlDeviceGetEncoderUtilization, handle)),
+        decoder_utilization=_video_utilization(calls.ask(nvml.nvmlDeviceGetDecoderUtilization, handle)),
     )
 
 
-def read_processes(calls: Calls, handle: Any, *, utilization: bool) -> tuple[Process, ...] | None:
-    def listed(kind: str) -> Any:
-        versions = (getattr(nvml, f"nvmlDeviceGet{kind}RunningProcesses_v{version}") for version in (3, 2))
-        return calls.first(*versions, handle=handle)
+def _video_utilization(percent_and_period: list[int] | None) -> float | None:
+    return percent_and_period[0] / 100 if percent_and_period and percent_and_period[0] <= 100 else None
 
-    compute = listed("Compute")
+
+def read_exclusive(calls: Calls, handle: Any, *, if_unsupported: bool | None) -> bool | None:
+    refusals = {nvml.NVML_ERROR_NOT_SUPPORTED: NotImplemented, nvml.NVML_ERROR_INVALID_ARGUMENT: None}
+    mode = calls.ask(nvml.nvmlDeviceGetComputeMode, handle, when=refusals)
+    if mode is NotImplemented:
+        return if_unsupported
+    return None if mode is None else bool(mode != nvml.NVML_COMPUTEMODE_DEFAULT)
+
+
+def list_processes(calls: Calls, handle: Any, kind: str) -> Any:
+    versions = (getattr(nvml, f"nvmlDeviceGet{kind}RunningProcesses_v{version}") for version in (3, 2))
+    return calls.first(*versions, handle=handle)
+
+
+def read_processes(calls: Calls, handle: Any, *, utilization: bool) -> tuple[Process, ...] | None:
+    compute = list_processes(calls, handle, "Compute")
     if compute is None:
         return None
-    clients = listed("MPSCompute") or []
-    # A process can be in several lists, each time with all of its memory.
-    memory = {process.pid: process.usedGpuMemory for process in (*(listed("Graphics") or ()), *compute, *clients)}
+    graphics = list_processes(calls, handle, "Graphics") or []
+    clients = list_processes(calls, handle, "MPSCompute") or []
+    memory = _memory_by_pid(graphics, compute, clients)
     busy = _utilization(calls, handle) if utilization and memory else None
     client_pids = {process.pid for process in clients}
     return tuple(
@@ -71,15 +87,41 @@ def read_processes(calls: Calls, handle: Any, *, utilization: bool) -> tuple[Pro
     )
 
 
-def _utilization(calls: Calls, handle: Any) -> dict[int, float] | None:
+def _memory_by_pid(*lists: Iterable[Any]) -> dict[int, int | None]:
+    """A process can be in several lists, each time with all of its memory.
+
+    A pid that repeats within one list stands for several processes, as gVisor books a whole sandbox to one.
+    """
+    memory: dict[int, int | None] = {}
+    for processes in lists:
+        parts = defaultdict(list)
+        for process in processes:
+            parts[process.pid].append(process.usedGpuMemory)
+        for pid, sizes in parts.items():
+            memory[pid] = memory.get(pid) if None in sizes else max(sum(sizes), memory.get(pid) or 0)
+    return memory
+
+
+def list_samples(calls: Calls, handle: Any) -> Any:
     since = int((time.time() - _UTILIZATION_WINDOW) * 1e6)
     # With nothing active the driver says NOT_FOUND, or succeeds at the sizing call, which pynvml raises as error 0.
     idle: dict[int, Any] = {nvml.NVML_ERROR_NOT_FOUND: [], nvml.NVML_SUCCESS: []}
-    samples = calls.ask(nvml.nvmlDeviceGetProcessUtilization, handle, since, when=idle)
+    return calls.ask(nvml.nvmlDeviceGetProcessUtilization, handle, since, when=idle)
+
+
+def _utilization(calls: Calls, handle: Any) -> dict[int, float] | None:
+    """A pid's samples of one moment add up, and its moments are averaged."""
+    samples = list_samples(calls, handle)
     if samples is None:
         return None
-    by_pid = defaultdict(list)
+    by_pid: dict[int, dict[int, list[tuple[int, ...]]]] = defaultdict(lambda: defaultdict(list))
     for sample in samples:
-        if sample.smUtil <= 100:
-            by_pid[sample.pid].append(sample.smUtil / 100)
-    return {pid: fmean(ratios) for pid, ratios in by_pid.items()}
+        engines = sample.smUtil, sample.encUtil, sample.decUtil
+        if max(engines) <= 100:
+            by_pid[sample.pid][sample.timeStamp].append(engines)
+    return {pid: fmean(map(_busiest_engine, moments.values())) for pid, moments in by_pid.items()}
+
+
+def _busiest_engine(samples: list[tuple[int, ...]]) -> float:
+    percents: list[int] = [sum(engine) for engine in zip(*samples, strict=True)]
+    return min(100, max(percents)) / 100

@@ -1,12 +1,15 @@
 """Stands in for CuPy, which needs a GPU. `spin` is the shipped kernel on a model GPU; `load` sleeps.
 
-Copies of `load` announce themselves in a folder, so that they slow each other and the probe as tenants would.
+Copies of `load` announce themselves in a folder, so that they slow each other and the probe as tenants would. The
+process's perf_counter shows the model's time, so what a load measures does not depend on how busy the host is.
 """
 
 import json
 import os
 import signal
 import time
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +17,11 @@ import numpy
 from round_robin import Model, RoundRobin
 
 _FOLDER = Path(os.environ["FAKE_GPU"])
+_GPU = RoundRobin(Path(os.environ["FAKE_GPU_LIBRARIES"]) / "round_robin.so")
+_SECONDS_A_STEP = 1e-7
+_PIECE_SECONDS = 0.02
 _queued = []
+_clock = SimpleNamespace(now=0.0, unslept=0.0, slowdown=1.0)
 
 
 def _settings():
@@ -38,9 +45,36 @@ def _enter(event, detail=""):
         raise ModuleNotFoundError("No module named 'cupy'")
 
 
-def _busy_copies():
-    """A copy's mark is the time at which its round ends."""
-    return sum(mark.stat().st_mtime > time.time() - 0.03 for mark in _FOLDER.glob("busy-*"))
+def _tenants():
+    """The model's fields for the copies that are busy. A mark has its copy's kernel length, and is touched often."""
+    kernels = []
+    for mark in _FOLDER.glob("busy-*"):
+        with suppress(FileNotFoundError):
+            if mark.stat().st_mtime > time.time() - 0.18:
+                kernels.append(float(mark.read_text()))
+    return {"tenants": len(kernels), "kernel_ns": max(kernels, default=1e30)}
+
+
+@cache
+def _slowdown(model):
+    return _GPU.true_slowdown(model, 5)
+
+
+def _work(seconds, kernel_seconds):
+    """Sleeps in pieces, and before each asks the model how slow the copies of that moment make one another."""
+    while seconds > 1e-9:
+        if not _clock.unslept:
+            draft = _FOLDER / f"draft-{os.getpid()}"
+            draft.write_text(str(kernel_seconds * 1e9))
+            draft.rename(_FOLDER / f"busy-{os.getpid()}")
+            _clock.slowdown = _slowdown(Model(**_settings().get("model", {}) | _tenants()))
+        taken = min(_PIECE_SECONDS, seconds * _clock.slowdown)
+        seconds -= taken / _clock.slowdown
+        _clock.now += taken
+        _clock.unslept += taken
+        if _clock.unslept >= _PIECE_SECONDS:
+            time.sleep(_clock.unslept)
+            _clock.unslept = 0
 
 
 class ndarray:
@@ -62,6 +96,7 @@ class RawKernel:
 
     def compile(self):
         _enter("context")
+        (_FOLDER / f"context-{os.getpid()}").write_text(os.environ.get("CUDA_VISIBLE_DEVICES", ""))
 
     def __call__(self, grid, block, args):
         out, *numbers = args
@@ -82,18 +117,17 @@ class Event:
         if name == "spin":
             assert (grid, block) == ((1,), (1,))
             _enter("spin")
-            model = {"tenants": _busy_copies(), **_settings().get("model", {})}
-            gpu = RoundRobin(Path(os.environ["FAKE_GPU_LIBRARIES"]) / "round_robin.so")
-            out.values[:] = gpu.launch(Model(**model), len(out.values), numbers)
+            model = Model(**_tenants() | _settings().get("model", {}))
+            out.values[:] = _GPU.launch(model, len(out.values), numbers)
+            _clock.now += int(out.values[0]) / 1e9
             return
         assert len(out.values) >= grid[0] * block[0]
-        _enter("load", f"{len(self._launches)}x{grid[0]}x{block[0]}x{numbers[0]}")
-        mark = _FOLDER / f"busy-{os.getpid()}"
-        mark.touch()
-        seconds = 0.02 * len(self._launches) * max(1, _busy_copies())
-        os.utime(mark, (0, time.time() + seconds))
-        time.sleep(seconds)
+        kernel_seconds = numbers[0] * _SECONDS_A_STEP
+        if kernel_seconds > 0.001:  # Short kernels would flood the journal.
+            _enter("load", f"{len(self._launches)}x{grid[0]}x{block[0]}x{numbers[0]}")
+        _work(len(self._launches) * kernel_seconds, kernel_seconds)
 
 
 cuda = SimpleNamespace(Event=Event)
+time.perf_counter = lambda: _clock.now
 _enter("import")
