@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test e2e lint generate previews lock
+.PHONY: demo test e2e hardware lint generate previews lock
 
 demo: .venv-demo/installed ## Serve a simulated fleet at http://127.0.0.1:19477/
 	.venv-demo/bin/gpuslice demo
@@ -15,6 +15,10 @@ test: .venv/tools ## Unit and integration tests
 e2e: .venv/tools ## Tests against a real kubelet, in private namespaces. Needs root.
 	$(BIN)/python -m tests.support.image
 	$(BIN)/python -m tests.support.sandbox $(BIN)/pytest tests/e2e $(ARGS)
+
+hardware: export PYTHONPATH := $(CURDIR)/exporter$(if $(PYTHONPATH),:$(PYTHONPATH))
+hardware: ## The acceptance run on this machine's GPU. Installs nothing; see docs/hardware.md.
+	$(PYTHON) -m gpuslice.hardware $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check

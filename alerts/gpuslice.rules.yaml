@@ -56,7 +56,11 @@ groups:
   - record: uuid:gpuslice_probe_waited:ratio10m
     expr: sum by (cluster, node, uuid) (rate(gpuslice_probe_waited_slowdown_count[10m])) / (sum by (cluster, node, uuid) (rate(gpuslice_probe_duration_seconds_count[10m])) > 0)
   - record: pod_uuid:gpuslice_utilization:max10m
-    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (max_over_time(gpuslice_device_utilization_ratio[10m]))
+    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (label_replace(max by (cluster, node, uuid) (max_over_time(gpuslice_device_utilization_ratio[10m])), "engine", "sm", "", "") or label_replace(max by (cluster, node, uuid) (max_over_time(gpuslice_device_encoder_utilization_ratio[10m])), "engine", "encoder", "", "") or label_replace(max by (cluster, node, uuid) (max_over_time(gpuslice_device_decoder_utilization_ratio[10m])), "engine", "decoder", "", ""))
+  - record: pod_uuid:gpuslice_utilization:mean10m
+    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(avg_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(avg_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (label_replace(max by (cluster, node, uuid) (avg_over_time(gpuslice_device_utilization_ratio[10m])), "engine", "sm", "", "") or label_replace(max by (cluster, node, uuid) (avg_over_time(gpuslice_device_encoder_utilization_ratio[10m])), "engine", "encoder", "", "") or label_replace(max by (cluster, node, uuid) (avg_over_time(gpuslice_device_decoder_utilization_ratio[10m])), "engine", "decoder", "", ""))
+  - record: pod_uuid:gpuslice_utilization:min10m
+    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(min_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(min_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (label_replace(max by (cluster, node, uuid) (min_over_time(gpuslice_device_utilization_ratio[10m])), "engine", "sm", "", "") or label_replace(max by (cluster, node, uuid) (min_over_time(gpuslice_device_encoder_utilization_ratio[10m])), "engine", "encoder", "", "") or label_replace(max by (cluster, node, uuid) (min_over_time(gpuslice_device_decoder_utilization_ratio[10m])), "engine", "decoder", "", ""))
   - alert: GpuTimeSlicingContention
     expr: |-
       uuid:gpuslice_probe_slowdown:mean10m > 1.8
@@ -91,7 +95,7 @@ groups:
   - alert: GpuHeldButIdle
     expr: |-
       max by (cluster, node, namespace, pod, resource) (label_replace(label_replace(last_over_time(gpuslice_pod_held_units[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))
-      and on (cluster, node, namespace, pod) max by (cluster, node, namespace, pod) (pod_uuid:gpuslice_utilization:max10m) < 0.01
+      and on (cluster, node, namespace, pod) (max by (cluster, node, namespace, pod) (pod_uuid:gpuslice_utilization:max10m) < 0.01 or max by (cluster, node, namespace, pod) (sum_over_time(pod_uuid:gpuslice_utilization:mean10m[2h:5m])) / 24 < 0.01 and max by (cluster, node, namespace, pod) (pod_uuid:gpuslice_utilization:min10m) < 0.01)
     for: 4h
     labels:
       severity: info
@@ -141,6 +145,21 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} holds {{ $labels.uuid }} on {{ $labels.node }}, which the driver has lost'
       description: The pod can do no GPU work, and Kubernetes will not move it.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuCardLostUnderPod.md
+  - alert: GpuSickCardTakesPods
+    expr: |-
+      (max by (cluster, node, uuid) (last_over_time(gpuslice_device_tenants[2m])) + (sum by (cluster, node, uuid) (max by (cluster, node, uuid, resource) (last_over_time(gpuslice_device_free_units[2m]))) unless on (cluster, node) max by (cluster, node) (label_replace(last_over_time(gpuslice_pool_node_info{state!="available"}[2m]), "node", "$1", "exported_node", "(.+)"))) or max by (cluster, node, uuid) (last_over_time(gpuslice_device_tenants[2m])) or (sum by (cluster, node, uuid) (max by (cluster, node, uuid, resource) (last_over_time(gpuslice_device_free_units[2m]))) unless on (cluster, node) max by (cluster, node) (label_replace(last_over_time(gpuslice_pool_node_info{state!="available"}[2m]), "node", "$1", "exported_node", "(.+)")))) > 0
+      and on (cluster, node, uuid) (max by (cluster, node, uuid) (last_over_time(gpuslice_device_needs_recovery[2m])) > 0
+      or (max by (cluster, node, uuid, resource) (last_over_time(gpuslice_device_allocatable_units[2m])) > 0)
+      < on (cluster, node, resource) group_left () max by (cluster, node, resource) (last_over_time(gpuslice_node_replicas[2m]))
+      and on (cluster, node, resource) (max by (cluster, node, resource) (label_replace(last_over_time(gpuslice_node_advertised_units[2m]), "node", "$1", "exported_node", "(.+)"))
+      - max by (cluster, node, resource) (label_replace(last_over_time(gpuslice_node_allocatable_units[2m]), "node", "$1", "exported_node", "(.+)")) > 0))
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.uuid }} on {{ $labels.node }} {{ with (printf `max by (cluster, reason) (last_over_time(gpuslice_device_needs_recovery{cluster="%s", node="%s", uuid="%s"}[2m]))` $labels.cluster $labels.node $labels.uuid | query) }}needs recovery ({{ range $n, $each := sortByLabel "reason" . }}{{ if $n }}, {{ end }}{{ $each.Labels.reason }}{{ end }}){{ else }}has lost some of its replicas{{ end }}, and {{ with (printf `max by (cluster, namespace, pod) (label_replace(label_replace(last_over_time(gpuslice_pod_device_held_units{cluster="%s", node="%s", uuid="%s"}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))` $labels.cluster $labels.node $labels.uuid | query) }}is held by {{ range $n, $each := sortByLabel "pod" . }}{{ if $n }}, {{ end }}{{ $each.Labels.namespace }}/{{ $each.Labels.pod }}{{ end }}{{ else }}is still offered to new pods{{ end }}'
+      description: Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md
   - alert: GpuNodeRejectingPods
     expr: max by (cluster, node) (last_over_time(gpuslice_node_admission_rejections[2m])) > 2
     for: 5m
@@ -159,6 +178,15 @@ groups:
       summary: The vGPU {{ $labels.uuid }} on {{ $labels.node }} has no licence
       description: The driver slows an unlicensed guest down.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuVgpuUnlicensed.md
+  - alert: GpusliceMigDevicesHidden
+    expr: max by (cluster, node) (last_over_time(gpuslice_node_hidden_mig_devices[2m])) > 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The exporter on {{ $labels.node }} cannot see {{ $value }} of its MIG devices
+      description: They were made after its pod started. Delete that pod, and its successor will see them.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpusliceMigDevicesHidden.md
 - name: gpuslice.exporters
   rules:
   - alert: GpusliceSourceDown

@@ -31,6 +31,13 @@ inhibit_rules:
   - source_matchers: [alertname=~"GpuCardLost|GpuNodeRejectingPods"]
     target_matchers: [alertname=~"GpuUnitsNotAllocatable|GpusliceProbeFailing"]
     equal: [cluster, node]
+  - source_matchers: [alertname=~"GpuCardLost|GpuCardLostUnderPod"]
+    target_matchers: [alertname="GpuSickCardTakesPods"]
+    equal: [cluster, node, uuid]
+  # A sick card says which units are missing, and who is on the rest.
+  - source_matchers: [alertname="GpuSickCardTakesPods"]
+    target_matchers: [alertname="GpuUnitsNotAllocatable"]
+    equal: [cluster, node]
   # A pod that is blocked says all that stranded units would.
   - source_matchers: [alertname=~"Gpu(Fragmentation|MigLayout|CpuMemory)BlockingPods"]
     target_matchers: [alertname="GpuUnitsStranded"]

@@ -61,6 +61,10 @@ slow, waited, samples = (
 unbacked, memory = series("device_unbacked_units", DEVICE, GPU), series("pod_device_memory_used_bytes", POD_DEVICE)
 pod_busy, device_busy = series("pod_device_utilization_ratio", POD_DEVICE), series("device_utilization_ratio", DEVICE)
 holds = {series("pod_held_units", POD, GPU): 2, series("pod_device_held_units", POD_DEVICE, GPU, container="c"): 1}
+sick = {series("device_needs_recovery", DEVICE, reason=reason): 1 for reason in ("reset", "uncorrectable_ecc")}
+tenants, on_offer = series("device_tenants", DEVICE), series("device_free_units", DEVICE, GPU)
+one_tenant = {tenants: 1, series("pod_device_held_units", POD_DEVICE, GPU): 1}
+healthy_replicas = series("device_allocatable_units", DEVICE, GPU)
 unheld = series("pod_device_unheld_use", POD_DEVICE)
 advertised, allocatable = series("node_advertised_units", NODE, GPU), series("node_allocatable_units", NODE, GPU)
 node_exporter, cluster_exporter = (
@@ -138,7 +142,10 @@ CASES = [
         {pod_busy: 0, device_busy: 1},
         [{pod_busy: 0.02}, {series("pod_device_utilization_ratio", POD_DEVICE, uuid="GPU-1"): 0.5}],
     ),
-    _idle({device_busy: 0}, [{device_busy: 0.02}, {device_busy: None}]),
+    _idle(
+        {device_busy: 0},
+        [{device_busy: 0.02}, {device_busy: None}, {series("device_encoder_utilization_ratio", DEVICE): 0.42}],
+    ),
     Case(
         "GpuUsedWithoutHolding",
         {unheld: 1, memory: 5 * 2**30},
@@ -162,6 +169,40 @@ CASES = [
         1,
         None,
         "ml/p holds GPU-0 on n, which the driver has lost",
+    ),
+    Case(
+        "GpuSickCardTakesPods",
+        {**sick, **one_tenant, series("pod_device_held_units", POD_DEVICE, GPU, pod="q"): 1, on_offer: 0},
+        DEVICE,
+        "GPU-0 on n needs recovery (reset, uncorrectable_ecc), and is held by ml/p, ml/q",
+        [dict.fromkeys(sick), {tenants: 0}],
+    ),
+    Case(
+        "GpuSickCardTakesPods",
+        {
+            healthy_replicas: 3,
+            series("node_replicas", NODE, GPU): 4,
+            advertised: 8,
+            allocatable: 7,
+            tenants: 0,
+            on_offer: 3,
+        },
+        DEVICE,
+        "GPU-0 on n has lost some of its replicas, and is still offered to new pods",
+        [
+            {healthy_replicas: 4},
+            {healthy_replicas: 0, on_offer: 0, **one_tenant},
+            {allocatable: 8},
+            {series("pool_node_info", NODE, pool="a100", state="cordoned"): 1},
+        ],
+    ),
+    _simple(
+        "GpusliceMigDevicesHidden",
+        "node_hidden_mig_devices",
+        NODE,
+        2,
+        0,
+        "The exporter on n cannot see 2 of its MIG devices",
     ),
     _simple("GpuNodeRejectingPods", "node_admission_rejections", NODE, 5, 2, "n refused 5 GPU pods in 15 minutes"),
     _simple("GpuVgpuUnlicensed", "device_vgpu_licensed", DEVICE, 0, 1, "The vGPU GPU-0 on n has no licence"),

@@ -3,12 +3,46 @@ from alerts.source.promql import POD
 
 _NODE = {"contested": ("node",)}  # For DRA these series come from the cluster exporter, whose target may have a node.
 
+_ON_DEVICE = "on (cluster, node, uuid)"
+_ON_RESOURCE = "on (cluster, node, resource)"
+_UNHEALTHY_UNITS = (
+    f"{recent('node_advertised_units', 'node, resource', **_NODE)}\n"
+    f"- {recent('node_allocatable_units', 'node, resource', **_NODE)}"
+)
+
+# With no healthy replica at all, the plugin may merely be restarting.
+_SOME_REPLICAS_LOST = (
+    f"({recent('device_allocatable_units', 'node, uuid, resource')} > 0)\n"
+    f"< {_ON_RESOURCE} group_left () {recent('node_replicas', 'node, resource')}\n"
+    f"and {_ON_RESOURCE} ({_UNHEALTHY_UNITS} > 0)"
+)
+_SICK = f"({recent('device_needs_recovery', 'node, uuid')} > 0\nor {_SOME_REPLICAS_LOST})"
+_OFF_DUTY = recent("pool_node_info", "node", 'state!="available"', **_NODE)
+_TENANTS = recent("device_tenants", "node, uuid")
+_ON_OFFER = f"(sum by (cluster, node, uuid) ({recent('device_free_units', 'node, uuid, resource')}) unless on (cluster, node) {_OFF_DUTY})"
+
+
+def _of_this_device(metric: str, by: str) -> str:
+    """A template's query. Tenants come and go, so as labels they would start the alert's wait again and again."""
+    expression = recent(metric, by, 'cluster="%s"', 'node="%s"', 'uuid="%s"')
+    return f"(printf `{expression}` $labels.cluster $labels.node $labels.uuid | query)"
+
+
+_SICK_SUMMARY = (
+    "{{ $labels.uuid }} on {{ $labels.node }} "
+    "{{ with " + _of_this_device("device_needs_recovery", "reason") + " }}needs recovery ("
+    '{{ range $n, $each := sortByLabel "reason" . }}{{ if $n }}, {{ end }}{{ $each.Labels.reason }}{{ end }})'
+    "{{ else }}has lost some of its replicas{{ end }}, and "
+    "{{ with " + _of_this_device("pod_device_held_units", "namespace, pod") + " }}is held by "
+    '{{ range $n, $each := sortByLabel "pod" . }}{{ if $n }}, {{ end }}{{ $each.Labels.namespace }}/{{ $each.Labels.pod }}{{ end }}'
+    "{{ else }}is still offered to new pods{{ end }}"
+)
+
 ALERTS = [
     Alert(
         "GpuUnitsNotAllocatable",
         "warning",
-        f"{recent('node_advertised_units', 'node, resource', **_NODE)}\n"
-        f"- {recent('node_allocatable_units', 'node, resource', **_NODE)} > {THRESHOLD}",
+        f"{_UNHEALTHY_UNITS} > {THRESHOLD}",
         "15m",
         "{{ $labels.node }} advertises {{ $value }} × {{ $labels.resource }} that cannot be allocated",
         "The device plugin has marked them unhealthy, or has stopped.",
@@ -31,6 +65,15 @@ ALERTS = [
         "The pod can do no GPU work, and Kubernetes will not move it.",
     ),
     Alert(
+        "GpuSickCardTakesPods",
+        "warning",
+        f"({_TENANTS} + {_ON_OFFER} or {_TENANTS} or {_ON_OFFER}) > {THRESHOLD}\nand {_ON_DEVICE} {_SICK}",
+        "5m",
+        _SICK_SUMMARY,
+        "Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.",
+        "tenants plus free units",
+    ),
+    Alert(
         "GpuNodeRejectingPods",
         "critical",
         f"{recent('node_admission_rejections', 'node')} > {THRESHOLD}",
@@ -47,5 +90,14 @@ ALERTS = [
         "15m",
         "The vGPU {{ $labels.uuid }} on {{ $labels.node }} has no licence",
         "The driver slows an unlicensed guest down.",
+    ),
+    Alert(
+        "GpusliceMigDevicesHidden",
+        "warning",
+        f"{recent('node_hidden_mig_devices', 'node')} > {THRESHOLD}",
+        "15m",
+        "The exporter on {{ $labels.node }} cannot see {{ $value }} of its MIG devices",
+        "They were made after its pod started. Delete that pod, and its successor will see them.",
+        "hidden MIG devices",
     ),
 ]

@@ -7,6 +7,11 @@ target's own labels. `cluster` is kept everywhere, and is usually absent.
 from collections.abc import Callable, Iterable
 
 _CONTESTED = ("namespace", "pod")
+_ENGINES = {
+    "sm": "device_utilization_ratio",
+    "encoder": "device_encoder_utilization_ratio",
+    "decoder": "device_decoder_utilization_ratio",
+}
 POD = "node, namespace, pod"
 
 
@@ -43,6 +48,11 @@ def pod_utilization(read: Callable[[str, str], str]) -> str:
     `read` makes a deduplicated expression from a metric and its labels.
     """
     held = read("pod_device_held_units", f"{POD}, uuid")
-    device = read("device_utilization_ratio", "node, uuid")
+    # A transcoder can keep the video engines busy and run no kernel, so the busiest engine counts.
+    engines = " or ".join(
+        f"""label_replace({read(metric, "node, uuid")}, "engine", "{engine}", "", "")"""
+        for engine, metric in _ENGINES.items()
+    )
+    device = f"max by (cluster, node, uuid) ({engines})"
     own = read("pod_device_utilization_ratio", f"{POD}, uuid")
     return f"{own} or {held} * 0 + on (cluster, node, uuid) group_left () {device}"

@@ -10,13 +10,26 @@ def _samples(metric: str) -> str:
     return f"sum by (cluster, node, uuid) (rate(gpuslice_probe_{metric}_count[10m]))"
 
 
+def _utilization(function: str) -> str:
+    return pod_utilization(lambda metric, by: unique(f"{function}_over_time({selector(metric)}[10m])", by))
+
+
 RECORDS = {
     "uuid:gpuslice_probe_slowdown:mean10m": slowdown("10m"),
     "uuid:gpuslice_probe_waited:ratio10m": f"{_samples('waited_slowdown')} / ({_samples('duration_seconds')} > 0)",
-    "pod_uuid:gpuslice_utilization:max10m": pod_utilization(
-        lambda metric, by: unique(f"max_over_time({selector(metric)}[10m])", by)
-    ),
+    "pod_uuid:gpuslice_utilization:max10m": _utilization("max"),
+    "pod_uuid:gpuslice_utilization:mean10m": _utilization("avg"),
+    "pod_uuid:gpuslice_utilization:min10m": _utilization("min"),
 }
+
+_ON_POD = f"on (cluster, {POD})"
+_PEAK_USE, _LEAST_USE = (
+    f"max by (cluster, {POD}) (pod_uuid:gpuslice_utilization:{kind}10m)" for kind in ("max", "min")
+)
+# Dividing by all 24 steps keeps one sample from weighing more while a pod is young.
+_LONG_MEAN_USE = f"max by (cluster, {POD}) (sum_over_time(pod_uuid:gpuslice_utilization:mean10m[2h:5m])) / 24"
+# The long mean forgives stray samples. The peak starts the clock, and the least stops it, without waiting for that mean.
+_IDLE = f"({_PEAK_USE} < {THRESHOLD} or {_LONG_MEAN_USE} < {THRESHOLD} and {_LEAST_USE} < {THRESHOLD})"
 
 _UNBACKED = f"({recent('device_unbacked_units', 'node, uuid')} > {THRESHOLD})"
 _LARGEST = f"topk by (cluster, node, uuid) (1, {recent('pod_device_memory_used_bytes', f'{POD}, uuid')})"
@@ -55,12 +68,11 @@ ALERTS = [
     Alert(
         "GpuHeldButIdle",
         "info",
-        f"{recent('pod_held_units', f'{POD}, resource')}\n"
-        f"and on (cluster, {POD}) max by (cluster, {POD}) (pod_uuid:gpuslice_utilization:max10m) < {THRESHOLD}",
+        f"{recent('pod_held_units', f'{POD}, resource')}\nand {_ON_POD} {_IDLE}",
         "4h",
         _POD + " holds {{ $value }} × {{ $labels.resource }} on {{ $labels.node }} and has left it idle for hours",
         "Nobody else can have these units meanwhile.",
-        "utilisation; it fires below",
+        "mean utilisation; it fires below",
         threshold=0.01,
     ),
     Alert(

@@ -863,6 +863,17 @@ tests:
     eval_time: 254m
     exp_alerts: []
 - interval: 1m
+  name: GpuHeldButIdle is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pod_held_units{node="n",namespace="ml",pod="p",resource="nvidia.com/gpu"}', values: 2+0x254}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu",container="c"}', values: 1+0x254}
+  - {series: 'gpuslice_device_utilization_ratio{node="n",uuid="GPU-0"}', values: 0+0x254}
+  - {series: 'gpuslice_device_encoder_utilization_ratio{node="n",uuid="GPU-0"}', values: 0.42+0x254}
+  alert_rule_test:
+  - alertname: GpuHeldButIdle
+    eval_time: 254m
+    exp_alerts: []
+- interval: 1m
   name: GpuUsedWithoutHolding waits, fires and resolves
   input_series:
   - {series: 'gpuslice_pod_device_unheld_use{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x24 stale _x14}
@@ -994,6 +1005,152 @@ tests:
   alert_rule_test:
   - alertname: GpuCardLostUnderPod
     eval_time: 17m
+    exp_alerts: []
+- interval: 1m
+  name: GpuSickCardTakesPods waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_device_needs_recovery{node="n",uuid="GPU-0",reason="reset"}', values: 1+0x19 stale _x14}
+  - {series: 'gpuslice_device_needs_recovery{node="n",uuid="GPU-0",reason="uncorrectable_ecc"}', values: 1+0x19 stale _x14}
+  - {series: 'gpuslice_device_tenants{node="n",uuid="GPU-0"}', values: 1+0x19 1+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 1+0x19 1+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="q",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 1+0x19 1+0x14}
+  - {series: 'gpuslice_device_free_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 0+0x19 0+0x14}
+  alert_rule_test:
+  - alertname: GpuSickCardTakesPods
+    eval_time: 4m
+    exp_alerts: []
+  - alertname: GpuSickCardTakesPods
+    eval_time: 19m
+    exp_alerts:
+    - exp_labels: {node: n, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: 'GPU-0 on n needs recovery (reset, uncorrectable_ecc), and is held by ml/p, ml/q', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md'}
+  - alertname: GpuSickCardTakesPods
+    eval_time: 34m
+    exp_alerts: []
+- interval: 1m
+  name: GpuSickCardTakesPods is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_device_needs_recovery{node="n",uuid="GPU-0",reason="reset"}', values: _ _x19}
+  - {series: 'gpuslice_device_needs_recovery{node="n",uuid="GPU-0",reason="uncorrectable_ecc"}', values: _ _x19}
+  - {series: 'gpuslice_device_tenants{node="n",uuid="GPU-0"}', values: 1+0x19}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 1+0x19}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="q",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 1+0x19}
+  - {series: 'gpuslice_device_free_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 0+0x19}
+  alert_rule_test:
+  - alertname: GpuSickCardTakesPods
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuSickCardTakesPods is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_device_needs_recovery{node="n",uuid="GPU-0",reason="reset"}', values: 1+0x19}
+  - {series: 'gpuslice_device_needs_recovery{node="n",uuid="GPU-0",reason="uncorrectable_ecc"}', values: 1+0x19}
+  - {series: 'gpuslice_device_tenants{node="n",uuid="GPU-0"}', values: 0+0x19}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 1+0x19}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="q",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 1+0x19}
+  - {series: 'gpuslice_device_free_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 0+0x19}
+  alert_rule_test:
+  - alertname: GpuSickCardTakesPods
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuSickCardTakesPods waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_device_allocatable_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 3+0x19 4+0x14}
+  - {series: 'gpuslice_node_replicas{node="n",resource="nvidia.com/gpu"}', values: 4+0x19 4+0x14}
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x19 8+0x14}
+  - {series: 'gpuslice_node_allocatable_units{node="n",resource="nvidia.com/gpu"}', values: 7+0x19 7+0x14}
+  - {series: 'gpuslice_device_tenants{node="n",uuid="GPU-0"}', values: 0+0x19 0+0x14}
+  - {series: 'gpuslice_device_free_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 3+0x19 3+0x14}
+  alert_rule_test:
+  - alertname: GpuSickCardTakesPods
+    eval_time: 4m
+    exp_alerts: []
+  - alertname: GpuSickCardTakesPods
+    eval_time: 19m
+    exp_alerts:
+    - exp_labels: {node: n, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: 'GPU-0 on n has lost some of its replicas, and is still offered to new pods', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md'}
+  - alertname: GpuSickCardTakesPods
+    eval_time: 34m
+    exp_alerts: []
+- interval: 1m
+  name: GpuSickCardTakesPods is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_device_allocatable_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 4+0x19}
+  - {series: 'gpuslice_node_replicas{node="n",resource="nvidia.com/gpu"}', values: 4+0x19}
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x19}
+  - {series: 'gpuslice_node_allocatable_units{node="n",resource="nvidia.com/gpu"}', values: 7+0x19}
+  - {series: 'gpuslice_device_tenants{node="n",uuid="GPU-0"}', values: 0+0x19}
+  - {series: 'gpuslice_device_free_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 3+0x19}
+  alert_rule_test:
+  - alertname: GpuSickCardTakesPods
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuSickCardTakesPods is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_device_allocatable_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 0+0x19}
+  - {series: 'gpuslice_node_replicas{node="n",resource="nvidia.com/gpu"}', values: 4+0x19}
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x19}
+  - {series: 'gpuslice_node_allocatable_units{node="n",resource="nvidia.com/gpu"}', values: 7+0x19}
+  - {series: 'gpuslice_device_tenants{node="n",uuid="GPU-0"}', values: 1+0x19}
+  - {series: 'gpuslice_device_free_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 0+0x19}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 1+0x19}
+  alert_rule_test:
+  - alertname: GpuSickCardTakesPods
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuSickCardTakesPods is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_device_allocatable_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 3+0x19}
+  - {series: 'gpuslice_node_replicas{node="n",resource="nvidia.com/gpu"}', values: 4+0x19}
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x19}
+  - {series: 'gpuslice_node_allocatable_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x19}
+  - {series: 'gpuslice_device_tenants{node="n",uuid="GPU-0"}', values: 0+0x19}
+  - {series: 'gpuslice_device_free_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 3+0x19}
+  alert_rule_test:
+  - alertname: GpuSickCardTakesPods
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuSickCardTakesPods is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_device_allocatable_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 3+0x19}
+  - {series: 'gpuslice_node_replicas{node="n",resource="nvidia.com/gpu"}', values: 4+0x19}
+  - {series: 'gpuslice_node_advertised_units{node="n",resource="nvidia.com/gpu"}', values: 8+0x19}
+  - {series: 'gpuslice_node_allocatable_units{node="n",resource="nvidia.com/gpu"}', values: 7+0x19}
+  - {series: 'gpuslice_device_tenants{node="n",uuid="GPU-0"}', values: 0+0x19}
+  - {series: 'gpuslice_device_free_units{node="n",uuid="GPU-0",resource="nvidia.com/gpu"}', values: 3+0x19}
+  - {series: 'gpuslice_pool_node_info{node="n",pool="a100",state="cordoned"}', values: 1+0x19}
+  alert_rule_test:
+  - alertname: GpuSickCardTakesPods
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceMigDevicesHidden waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_node_hidden_mig_devices{node="n"}', values: 2+0x29 0+0x14}
+  alert_rule_test:
+  - alertname: GpusliceMigDevicesHidden
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpusliceMigDevicesHidden
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, severity: warning}
+      exp_annotations: {summary: The exporter on n cannot see 2 of its MIG devices, description: 'They were made after its pod started. Delete that pod, and its successor will see them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceMigDevicesHidden.md'}
+  - alertname: GpusliceMigDevicesHidden
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceMigDevicesHidden is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_node_hidden_mig_devices{node="n"}', values: 0+0x29}
+  alert_rule_test:
+  - alertname: GpusliceMigDevicesHidden
+    eval_time: 29m
     exp_alerts: []
 - interval: 1m
   name: GpuNodeRejectingPods waits, fires and resolves

@@ -108,7 +108,7 @@ def _tables() -> list[Any]:
     return [
         grid(
             "Devices",
-            "Each card and MIG device. Probe says why a device is or is not probed.",
+            "Each card and MIG device. Probe says why a device is or is not probed. A sick one needs a reset or a repair.",
             [Label("device", "Device", 150), Label("product", "Product", 310), Label("state", "Probe", 140)],
             [
                 Value("Tenants", with_state(_device("device_tenants"))),
@@ -124,6 +124,7 @@ def _tables() -> list[Any]:
                     "blue",
                     gauge=True,
                 ),
+                Value("Sick", with_state(_device("device_needs_recovery")), "bool_yes_no", colour="red"),
                 Value("Lost", with_state(_device("device_lost")), "bool_yes_no", colour="red"),
             ],
             sort="Device",
@@ -131,7 +132,7 @@ def _tables() -> list[Any]:
         ),
         grid(
             "Tenants",
-            "A pod with memory and no units uses a device that it does not hold. Memory and utilisation need hostPID.",
+            "A pod with memory and no units uses a device that it does not hold. Memory and utilisation need hostPID. Utilisation is a coarse sample, and includes video encoding and decoding.",
             [Label("device", "Device", 150), Label("namespace", "Namespace", 110, TO_TEAM), Label("pod", "Pod")],
             [
                 Value("Units", _named(held), width=70),

@@ -85,6 +85,27 @@ def test_a_restart_does_not_put_off_the_page(tmp_path):
     assert_alerts(tmp_path, values, 16, ["GpuFragmentationBlockingPods"])
 
 
+@pytest.mark.parametrize(
+    ("use", "fires"),
+    [
+        ("0+0x150 1 0+0x108", True),
+        ("0+0x39 0.19 " * 7, True),
+        ("1+0x59 0+0x150 1 0+0x108", True),
+        ("0+0x54 1+0x4 " * 6, False),
+    ],
+    ids=["one stray sample", "a neighbour's work now and then", "one stray sample after work", "work every hour"],
+)
+def test_idleness_goes_by_the_long_mean(tmp_path, use, fires):
+    minutes = sum(int(part.partition("x")[2] or 0) + 1 for part in use.split())
+    own = 'node="n",namespace="ml",pod="p"'
+    values = {
+        f'gpuslice_pod_held_units{{{own},resource="nvidia.com/gpu"}}': f"1+0x{minutes}",
+        f'gpuslice_pod_device_utilization_ratio{{{own},uuid="GPU-0"}}': use.strip(),
+        "gpuslice_build_info": f"1+0x{minutes}",
+    }
+    assert_alerts(tmp_path, values, minutes - 1, ["GpuHeldButIdle"] if fires else [])
+
+
 def test_with_nothing_scraped_the_cluster_exporter_is_missed(tmp_path):
     assert_alerts(tmp_path, {"up": "0+0x20"}, 20, ["GpusliceClusterExporterMissing"])
 

@@ -1,5 +1,6 @@
 """The probe in a running exporter, with real worker processes. CuPy is a stand-in that runs the shipped kernel."""
 
+import resource
 import signal
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ from tests.support.kubelet import replicas
 from tests.support.monitoring import assert_scrape_alerts
 from tests.support.objects import node, pod
 from tests.support.processes import children_of, is_running
+from tests.support.programs import compile_library
 from tests.support.waiting import eventually, until_equal
 
 QUICK = ("--probe-settle", "300ms", "--probe-patience", "1s", "--probe-interval", "200ms")
@@ -113,6 +115,7 @@ FORBIDDEN = {
     "mps": card(processes=[process(11, lists="mps"), process(12, lists="mps")]),
     "exclusive": card(processes=TWO, compute_mode=3),
     "low_memory": card(processes=TWO, used=23 * GIB),
+    "needs_recovery": card(processes=TWO, recovery_action=1),
     "failed": card(processes=TWO, fail={"nvmlDeviceGetComputeMode": gpu.UNKNOWN_ERROR}),
 }
 
@@ -199,6 +202,54 @@ def test_case_13_a_worker_that_fails_is_replaced(shared, driver, start_node, fau
     assert len(exporter.warnings(said)) == len(exporter.warnings()) == 1
     driver.set_cupy(model={"tenants": 2})
     assert state(await_sample(exporter)) == ["probing"] and len(exporter.children("gpuslice-probe")) == 1
+
+
+@pytest.fixture
+def no_threads(driver, tmp_path):
+    """While this file exists, the exporter can start no thread, and so can answer no scrape."""
+    compile_library(Path(gpu.__file__).with_name("no_threads.cpp"), tmp_path / "no_threads.so")
+    driver.environment |= {"LD_PRELOAD": str(tmp_path / "no_threads.so"), "NO_THREADS": str(tmp_path / "full")}
+    return tmp_path / "full"
+
+
+def test_a_thread_that_cannot_start_is_a_failure_and_is_retried(shared, driver, no_threads, start_node):
+    driver.set(card())
+    exporter = start_node(*QUICK)
+    no_threads.touch()
+    driver.set(card(processes=TWO))
+    eventually(lambda: exporter.warnings("cannot start its worker"))
+    no_threads.unlink()
+    scrape = await_sample(exporter)
+    assert state(scrape) == ["probing"] and scrape.value("probe_failures_total") >= 1
+
+
+def test_a_worker_with_no_descriptor_left_is_a_failure_and_is_retried(shared, driver, start_node):
+    driver.set(card())
+    exporter = start_node(*QUICK, "--probe", "always", "--probe-min-free", "30Gi")
+    limits = resource.prlimit(exporter.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(exporter.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    driver.set(card(total=40 * GIB))
+    eventually(lambda: exporter.warnings("Too many open files"))
+    resource.prlimit(exporter.process.pid, resource.RLIMIT_NOFILE, limits)
+    assert await_sample(exporter).value("probe_failures_total") >= 1
+
+
+def test_only_the_named_devices_are_probed(shared, driver, start_node):
+    driver.set(card(0, processes=TWO), card(1, processes=TWO))
+    scrape = await_sample(start_node(*QUICK, "--probe-device", uuid(1)))
+    assert state(scrape) == ["off", "probing"] and [event[2] for event in driver.events("context")] == [uuid(1)]
+
+
+def test_with_other_processes_hidden_the_memory_tells_when_to_drop_the_context(shared, driver, proc, start_node):
+    proc.set_host_pid(False)
+    exporter = start_node(*QUICK)
+    await_sample(exporter)
+    [worker] = exporter.children("gpuslice-probe")
+    driver.set(card(used=2 * GIB, processes=[process(worker, 1)]))
+    exporter.until(state, ["no_rivals"])
+    assert exporter.after_polls("nvml").value("probe_context_open") == 1
+    driver.set(card(used=GIB, processes=[process(worker, 1)]))
+    until_equal(lambda: is_running(worker), False)
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])

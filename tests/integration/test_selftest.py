@@ -24,7 +24,6 @@ def bare(driver, tmp_path):
 def test_selftest_runs_with_few_libraries_and_saves_what_it_judged(bare, driver, tmp_path):
     done = run("selftest", "--save", tmp_path / "saved.json", "-o", "json", env=bare, expect=None)
     result = json.loads(done.stdout)
-    # The stand-in's loads are real sleeps, so whether they pass depends on the machine. The predictions do not.
     assert [phase["stretch"] for phase in result["phases"]] == pytest.approx([1, 2, 3, 4], rel=0.03)
     assert result["phases"][3]["suffered"] > result["phases"][1]["suffered"] and result["worker_bytes"] > 2**20
     assert done.returncode == (0 if result["passed"] else 1)

@@ -22,9 +22,14 @@ def environment(extra=None):
     return {**kept, "KUBECONFIG": os.devnull, "GPUSLICE_KUBELET_SOCKET": "/dev/null/no.sock", **(extra or {})}
 
 
-def run(*arguments, env=None, expect=0, command=GPUSLICE, **options):
+def run(*arguments, env=None, expect=0, command=GPUSLICE, timeout=200, **options):
     done = subprocess.run(
-        [*command, *map(str, arguments)], env=environment(env), capture_output=True, text=True, timeout=200, **options
+        [*command, *map(str, arguments)],
+        env=environment(env),
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        **options,
     )
     assert "Traceback" not in done.stderr, done.stderr
     assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"

@@ -77,6 +77,7 @@ class Machine:
     dra: bool = False
     """Its cards are handed out by claim. Pods on one card share a claim."""
     unused_claim_on: int | None = None
+    sick_card: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

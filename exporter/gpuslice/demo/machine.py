@@ -22,6 +22,7 @@ from gpuslice.model.devices import (
     Process,
     ProcessOrigin,
     Readings,
+    Recovery,
 )
 from gpuslice.model.errors import Reason
 from gpuslice.model.frozen import FrozenMap
@@ -206,6 +207,8 @@ class SimulatedMachine:
             vgpu=plan.vgpu_licensed is not None,
             licensed=plan.vgpu_licensed,
             processes=tuple(processes),
+            persistent=None if device.mig or self._integrated else True,
+            recovery=(Recovery.DRAIN_AND_RESET, Recovery.UNCORRECTABLE_ECC) if position == plan.sick_card else (),
         )
 
     def _readings(self, device: Device, busy: float, demand: float) -> Readings:
@@ -225,6 +228,8 @@ class SimulatedMachine:
             power_limit=product.watts,
             temperature=round(34 + 42 * busy),
             context_switch_rate=switches,
+            encoder_utilization=0.0,
+            decoder_utilization=0.0,
         )
 
     def clock(self, busy: float) -> float:
@@ -234,5 +239,13 @@ class SimulatedMachine:
         room = _SLICES - sum(int(profile[0]) for profile in profiles)
         gib = self._plan.product.gib / 8
         creatable = {f"{size}g.{math.ceil(gib * memory)}gb": room // size for size, memory in ((1, 1), (2, 2), (3, 4))}
-        readings = replace(self._readings(card, 0.5, 0.5), utilization=None, memory_utilization=None)
-        return replace(card, readings=readings, exclusive=False, layout=MigLayout(_SLICES, creatable=creatable))
+        readings = replace(
+            self._readings(card, 0.5, 0.5),
+            utilization=None,
+            memory_utilization=None,
+            encoder_utilization=None,
+            decoder_utilization=None,
+        )
+        return replace(
+            card, readings=readings, exclusive=False, persistent=True, layout=MigLayout(_SLICES, creatable=creatable)
+        )

@@ -27,6 +27,7 @@ def _training(troubled: bool) -> list[Machine]:
             H100,
             8,
             (big("distill"), Work("serving", "llm-large", (4, 5), 74, 0.55), Work("speech", "align", (6,), 31, 0.7)),
+            sick_card=6,
         ),
     ]
     if troubled:

@@ -1,0 +1,122 @@
+"""`make hardware` on the stand-in GPU, from a machine that lacks the libraries for a cluster."""
+
+import json
+import os
+import socket
+import sys
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import pytest
+
+from gpuslice.hardware.plan import PLAN
+from tests.support.driver import SOURCES, Driver, card, mig, mig_card, process, uuid
+from tests.support.exporters import run
+from tests.support.programs import ROOT
+
+ABSENT = ("kubernetes", "msgspec", "bcrypt", "celpy", "grpc", "google", "yaml", "urllib3")
+IDLE = card(name="Simulated GPU", persistence=1, gpm=1, gpm_busy=0, recovery_action=0, uncorrectable_errors=0)
+
+
+@dataclass
+class Outcome:
+    status: int
+    printed: str
+    files: dict
+
+    def checks(self, status):
+        checks = json.loads(self.files["results.json"])["checks"]
+        return {(each["step"], each["name"]): each["detail"] for each in checks if each["status"] == status}
+
+
+def make_hardware(driver, flags="", absent=ABSENT):
+    for name in absent:
+        (driver.folder / f"{name}.py").write_text(f"raise ModuleNotFoundError('No module named {name}')")
+    archive = driver.folder / "archive.tar.gz"
+    environment = {
+        **driver.environment,
+        "PYTHONPATH": f"{driver.folder}:{SOURCES}",
+        "PATH": f"{SOURCES / 'bin'}:{os.environ['PATH']}",
+        "GPUSLICE_PROBE": "off",
+    }
+    make = ["make", "-s", "-C", ROOT, "hardware", f"PYTHON={sys.executable}"]
+    done = run(f"ARGS=--simulated --archive {archive} {flags}", command=make, env=environment, expect=None, timeout=500)
+    with tarfile.open(archive) as tar:
+        files = {each.name.partition("/")[2]: tar.extractfile(each).read().decode() for each in tar}
+    return Outcome(done.returncode, done.stdout, files)
+
+
+@pytest.fixture(scope="module")
+def whole_runs(tmp_path_factory, libraries):
+    """Both mostly sleep, so they run side by side."""
+    healthy, faulty = (Driver(tmp_path_factory.mktemp("hardware") / "gpu", libraries) for _ in range(2))
+    healthy.set(card(1, busy=90, processes=[process(1), process(os.getpid())]), IDLE, live=1)
+    healthy.set_cupy(model={"switch_ns": 450e3})
+    # A driver that gives power in the wrong unit and leaks, on a GPU where the probe sees tenants that are not there.
+    faulty.set({**IDLE, "milliwatts": 61, "smi": {"milliwatts": 61500}}, live=1, leaks_descriptors=1)
+    faulty.set_cupy(model={"tenants": 4})
+    with ThreadPoolExecutor() as pool:
+        return (*pool.map(make_hardware, (healthy, faulty)), healthy)
+
+
+@pytest.mark.timeout(600)
+def test_a_healthy_gpu_passes_every_step_and_the_run_is_marked_simulated(whole_runs):
+    outcome, _, driver = whole_runs
+    assert (outcome.status, outcome.checks("failed"), outcome.checks("skipped")) == (0, {}, {}), outcome.printed
+    assert {step for step, _ in outcome.checks("ok")} == {1, 2, 3, 4, 5}
+    assert "SIMULATED" in outcome.printed and json.loads(outcome.files["results.json"])["simulated"]
+    assert {event[2] for event in driver.events("context")} == {uuid(0)}, "the card in use was touched"
+
+
+@pytest.mark.timeout(600)
+def test_the_archive_has_raw_data_that_replays_and_no_names(whole_runs, tmp_path):
+    files = whole_runs[0].files
+    assert len(json.loads(files["nvml-reads.json"])) == 100 and len(json.loads(files["samples.json"])["gpm"]) == 2
+    assert json.loads(files["peak-bytes.json"]).keys() == {"node", "nvml", "cuda", "probe", "load"}
+    (tmp_path / "selftest.json").write_text(files["selftest.json"])
+    assert run("selftest", "--replay", tmp_path / "selftest.json").stdout.count(" ok") == 4
+    text = "".join(files.values())
+    assert [name for name in (f">{socket.gethostname()}<", "alice", "1650000000000", '"command"') if name in text] == []
+    assert 'node="hardware"' in files["node.prom"]
+
+
+@pytest.mark.timeout(600)
+def test_planted_faults_are_reported_and_the_run_goes_on(whole_runs):
+    outcome = whole_runs[1]
+    failed = outcome.checks("failed")
+    assert outcome.status != 0 and not json.loads(outcome.files["results.json"])["passed"]
+    assert failed[1, uuid(0)] == "power_watts is 0.061, and nvidia-smi says 61.5"
+    assert failed.keys() >= {(2, "beside 1 steady load"), (2, "stray gaps"), (3, "reads about 2"), (5, "descriptors")}
+    assert outcome.checks("ok").keys() >= {(1, "driver"), (3, "drops its context"), (5, "every child")}
+
+
+def test_info_is_compared_on_mig_devices_and_sick_cards(driver):
+    instances = mig(1, "3g.40gb"), mig(2, "1g.10gb", smi={"sms": 16})
+    sick = card(1, recovery_action=4, uncorrectable_errors=1, remap_pending=1, throttle=5)
+    driver.set(mig_card(0, *instances), sick, card(2, celsius=None, smi={"celsius": 40}))
+    outcome = make_hardware(driver, "--step 1")
+    assert outcome.checks("failed") == {
+        (1, f"{uuid(0)}/2/0"): "multiprocessors is 14, and nvidia-smi says 16.0",
+        (1, uuid(2)): "temperature_celsius is null, and nvidia-smi says 40.0",
+    }
+
+
+def test_cards_that_are_in_use_or_sick_are_never_loaded(driver):
+    driver.set(card(0, processes=[process(1)]), card(1, compute_mode=3), card(2, recovery_action=1))
+    failed = make_hardware(driver).checks("failed")
+    assert len(failed) == 5 and all("no device is idle" in detail for detail in failed.values())
+    assert not driver.events("import", "context")
+
+
+def test_a_missing_library_fails_only_its_own_steps(driver):
+    driver.set(card())
+    driver.set_cupy(**{"import": "absent"})
+    outcome = make_hardware(driver, absent=(*ABSENT, "typer"))
+    failed = outcome.checks("failed")
+    assert "No module named typer" in failed[1, "info against nvidia-smi"]
+    assert "CuPy cannot be imported" in failed[3, "node beside two loads"] and (5, "reads") in outcome.checks("ok")
+
+
+def test_the_steps_limits_add_up_to_under_eight_minutes():
+    assert sum(part.seconds for part in PLAN) <= 7.5 * 60
