@@ -3,7 +3,7 @@ groups:
 - name: gpuslice.fragmentation
   rules:
   - alert: GpuFragmentationBlockingPods
-    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"fragmentation", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > 0
+    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"fragmentation", excuse="", unsure=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > 0
     for: 15m
     labels:
       severity: critical
@@ -30,7 +30,9 @@ groups:
       description: Run `gpuslice defrag {{ $labels.namespace }}/{{ $labels.pod }}`.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuCpuMemoryBlockingPods.md
   - alert: GpuPodPending
-    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"no_such_resource|selector|taint|too_large|unavailable|shortage", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > 0
+    expr: |-
+      (max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"pod_affinity|spread|volume|host_port|no_such_resource|selector|taint|too_large|unavailable|shortage", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))
+      or max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"fragmentation", excuse="", unsure!=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))) > 0
     for: 15m
     labels:
       severity: warning
@@ -224,6 +226,15 @@ groups:
       summary: No gpuslice cluster exporter is scraped
       description: No alert about pending pods or fragmentation can fire.
       runbook_url: https://gpuslice.example/docs/runbooks/GpusliceClusterExporterMissing.md
+  - alert: GpusliceAnalysisStale
+    expr: max by (cluster, job, instance) (max_over_time(gpuslice_analysis_age_seconds[5m])) > 30
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: The exporter at {{ $labels.instance }} shows changes up to {{ $value | humanizeDuration }} late
+      description: Its numbers are old, or withdrawn, so alerts that need them come late or not at all.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpusliceAnalysisStale.md
   - alert: GpusliceProbeFailing
     expr: max by (cluster, node, uuid) (last_over_time(gpuslice_probe_state{state="failed"}[2m])) > 0
     for: 30m

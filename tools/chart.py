@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from alerts.source.rules import ALERTS
+from gpuslice.sources.kubernetes import catalogue
 from tests.support.programs import need
 
 Schema = Mapping[str, Any]
@@ -89,6 +90,20 @@ def values_schema() -> Schema:
         **{"global": _OBJECT},  # A parent chart passes it.
     )
     return {"$schema": "http://json-schema.org/draft-07/schema#", **values, "definitions": {"alert": alert}}
+
+
+def roles() -> dict[str, list[Schema]]:
+    """Each exporter's RBAC rules."""
+    found: dict[str, list[Schema]] = {}
+    for exporter, kinds in (("node", catalogue.NODE_ACCOUNT), ("cluster", catalogue.CLUSTER_ACCOUNT)):
+        groups: dict[str, list[str]] = {}
+        for kind in kinds:
+            groups.setdefault(kind.group, []).append(kind.plural)
+        found[exporter] = [
+            {"apiGroups": [group], "resources": plurals, "verbs": ["list", "watch"]}
+            for group, plurals in groups.items()
+        ]
+    return found
 
 
 def manifests(chart: Path) -> str:

@@ -14,10 +14,11 @@ from alerts.source.rules import ALERTS, rule_file
 from dashboards.source import fleet, fragmentation, node, teams
 from gpuslice.demo.fleet import Fleet
 from gpuslice.server.demo import DemoExporter
-from tools import chart, reference
+from tools import chart, protos, reference
 
 ROOT = Path(__file__).parents[1]
 _NOTICE = "# Written by `make generate` from {}. Do not edit.\n"
+_KUBELET = "exporter/gpuslice/sources/kubelet/pod_resources"
 _GOLDEN_TIME = 1_800_000_000
 
 
@@ -49,6 +50,7 @@ def generated() -> Iterator[tuple[str, str]]:
     tests = promtool_tests("../gpuslice.rules.yaml")
     thresholds = {name: alert.threshold for name, alert in ALERTS.items()}
     files = {
+        f"{_KUBELET}.txtpb": _NOTICE.format("pod_resources.proto") + protos.described(ROOT / f"{_KUBELET}.proto"),
         "docs/metrics.md": reference.metrics_page(),
         "docs/alerts.md": reference.alerts_page(),
         "docs/commands.md": reference.commands_page(),
@@ -59,6 +61,7 @@ def generated() -> Iterator[tuple[str, str]]:
         "deploy/chart/files/rules.yaml": _yaml(
             {"thresholds": thresholds, **rule_file(threshold=THRESHOLD)}, "alerts/source"
         ),
+        "deploy/chart/files/roles.yaml": _yaml(chart.roles(), "the kinds that gpuslice reads", default_flow_style=None),
         "deploy/chart/values.schema.json": json.dumps(chart.values_schema(), indent=2) + "\n",
     }
     yield from files.items()

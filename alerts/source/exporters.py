@@ -48,6 +48,17 @@ ALERTS = [
         "node exporters",
     ),
     Alert(
+        "GpusliceAnalysisStale",
+        "warning",
+        # An exporter that restarts when it stalls has a low age between the stalls.
+        f"max by (cluster, job, instance) (max_over_time(gpuslice_analysis_age_seconds[5m])) > {THRESHOLD}",
+        "10m",
+        "The exporter at {{ $labels.instance }} shows changes up to {{ $value | humanizeDuration }} late",
+        "Its numbers are old, or withdrawn, so alerts that need them come late or not at all.",
+        "the age in seconds",
+        threshold=30,
+    ),
+    Alert(
         "GpusliceProbeFailing",
         "warning",
         f"""{recent("probe_state", "node, uuid", 'state="failed"')} > {THRESHOLD}""",

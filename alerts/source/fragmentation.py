@@ -1,13 +1,17 @@
 from alerts.source.alert import THRESHOLD, Alert, recent
 
 _POD = "{{ $labels.namespace }}/{{ $labels.pod }}"
+_OTHER_CAUSES = "pod_affinity|spread|volume|host_port|no_such_resource|selector|taint|too_large|unavailable|shortage"
 _WAITS = _POD + " has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }}"
 
 
-def _waiting(name: str, severity: str, causes: str, because: str, command: str) -> Alert:
-    """The pod must have had such a cause for the whole duration, so a queue that keeps moving raises nothing."""
+def _with_cause(causes: str, *matchers: str) -> str:
     by = "namespace, pod, resource, units, cause"
-    waits = recent("pending_pod_wait_seconds", by, f'cause=~"{causes}"', 'excuse=""')
+    return recent("pending_pod_wait_seconds", by, f'cause=~"{causes}"', 'excuse=""', *matchers)
+
+
+def _waiting(name: str, severity: str, waits: str, because: str, command: str) -> Alert:
+    """The pod must have had such a cause for the whole duration, so a queue that keeps moving raises nothing."""
     return Alert(
         name,
         severity,
@@ -21,18 +25,31 @@ def _waiting(name: str, severity: str, causes: str, because: str, command: str) 
 
 ALERTS = [
     _waiting(
-        "GpuFragmentationBlockingPods", "critical", "fragmentation", ": enough are free, but not on one node", "defrag"
+        "GpuFragmentationBlockingPods",
+        "critical",
+        _with_cause("fragmentation", 'unsure=""'),
+        ": enough are free, but not on one node",
+        "defrag",
     ),
     _waiting(
-        "GpuMigLayoutBlockingPods", "warning", "mig_layout", ": the free MIG devices have other profiles", "defrag"
+        "GpuMigLayoutBlockingPods",
+        "warning",
+        _with_cause("mig_layout"),
+        ": the free MIG devices have other profiles",
+        "defrag",
     ),
     _waiting(
-        "GpuCpuMemoryBlockingPods", "warning", "cpu_memory", ": nodes with free GPUs lack CPU or memory", "defrag"
+        "GpuCpuMemoryBlockingPods",
+        "warning",
+        _with_cause("cpu_memory"),
+        ": nodes with free GPUs lack CPU or memory",
+        "defrag",
     ),
     _waiting(
         "GpuPodPending",
         "warning",
-        "no_such_resource|selector|taint|too_large|unavailable|shortage",
+        # Fragmentation that gpuslice is unsure of must not page, nor pass in silence.
+        f"""({_with_cause(_OTHER_CAUSES)}\nor {_with_cause("fragmentation", 'unsure!=""')})""",
         " ({{ $labels.cause }})",
         "why",
     ),

@@ -32,12 +32,21 @@ metadata:
     app.kubernetes.io/instance: "gpuslice"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceslices]
-    verbs: [list, watch]
+  - apiGroups:
+    - ""
+    resources:
+    - nodes
+    - pods
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceslices
+    verbs:
+    - list
+    - watch
 ---
 # Source: gpuslice/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -49,12 +58,41 @@ metadata:
     app.kubernetes.io/instance: "gpuslice"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceslices, resourceclaims, deviceclasses]
-    verbs: [list, watch]
+  - apiGroups:
+    - ""
+    resources:
+    - nodes
+    - pods
+    - namespaces
+    - persistentvolumeclaims
+    - persistentvolumes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceslices
+    - deviceclasses
+    - resourceclaims
+    - resourceclaimtemplates
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - storageclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - policy
+    resources:
+    - poddisruptionbudgets
+    verbs:
+    - list
+    - watch
 ---
 # Source: gpuslice/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

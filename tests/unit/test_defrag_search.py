@@ -6,10 +6,10 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
+from gpuslice.analysis.advice import advise
+from gpuslice.analysis.eviction import EvictionRules, Permissions
+from gpuslice.analysis.placement import Board
 
-from gpuslice.analysis.defrag.advice import advise
-from gpuslice.analysis.defrag.eviction import EvictionRules, Permissions
-from gpuslice.analysis.scheduling.placement import Board
 from gpuslice.model.budgets import DisruptionBudget
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.frozen import FrozenMap

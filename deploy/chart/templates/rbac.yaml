@@ -13,12 +13,7 @@ metadata:
   labels:
     {{- include "gpuslice.labels" $ | nindent 4 }}
 rules:
-  - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceslices{{ if eq $component "cluster" }}, resourceclaims, deviceclasses{{ end }}]
-    verbs: [list, watch]
+  {{- get ($.Files.Get "files/roles.yaml" | fromYaml) $component | toYaml | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gpuslice.analysis.dra.usage import DraUsage
-from gpuslice.analysis.scheduling.causes import Blocker, explain
-from gpuslice.analysis.scheduling.placement import Board
+from gpuslice.analysis.dra.usage import DraUsage, count_claims
+from gpuslice.analysis.scheduling.pending import Blocker, explain, pending_gpu_pods
 from gpuslice.analysis.scheduling.pools import Pool, build_pools
-from gpuslice.analysis.units import NodeUnits
+from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.nodes import Node
 from gpuslice.model.resources import GpuResources
@@ -19,19 +18,14 @@ class ClusterReport:
     pools: list[Pool]
     blockers: list[Blocker]
     """The longest-waiting first."""
-    claims: DraUsage
+    claims: list[DraUsage]
+
+
+def analyse_state(state: ClusterState, pool_label: str | None) -> ClusterReport:
+    blockers = sorted(explain(state, pending_gpu_pods(state)), key=lambda blocker: blocker.pod.created or float("inf"))
+    return ClusterReport(state.nodes.by_name, build_pools(state, blockers, pool_label), blockers, count_claims(state))
 
 
 def analyse_cluster(cluster: Cluster, resources: GpuResources, pool_label: str | None) -> ClusterReport:
-    board = Board(cluster, resources)
-    rows = list(board.claims.usage.nodes)
-    for resource, supply in board.supplies.items():
-        for name, stock in supply.stocks.items():
-            allocatable = board.nodes[name].allocatable.get(resource, 0)
-            rows.append(
-                NodeUnits(
-                    name, resource, stock.advertised, allocatable, allocatable - board.room(name).get(resource, 0)
-                )
-            )
-    blockers = sorted(explain(board, board.pending), key=lambda blocker: blocker.pod.created or float("inf"))
-    return ClusterReport(board.nodes, build_pools(board, rows, pool_label), blockers, board.claims)
+    """From scratch."""
+    return analyse_state(ClusterState(cluster, resources), pool_label)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gpuslice.model.nodes import Node
 from gpuslice.model.resources import GPU, SHARED_SUFFIX, MigProfile, find_mig_profile, resource_mig_profile
 
 _GKE = "cloud.google.com/gke-"
@@ -33,6 +34,24 @@ def read_labels(labels: Mapping[str, str], resource: str) -> Labelled:
     if prefix == GPU:
         profile = find_mig_profile(product) or find_mig_profile(labels.get(f"{_GKE}gpu-partition-size", ""))
     return Labelled(product.removesuffix("-SHARED"), replicas or None, _STRATEGIES.get(sharing, ""), profile)
+
+
+def way_of_sharing(node: Node, resource: str) -> str:
+    """none, time-slicing or mps. A node that shows no sign of sharing is taken to have none."""
+    if node.capacity.get(resource + SHARED_SUFFIX):
+        return "none"  # The labels describe the cards that were renamed.
+    labelled, prefix = read_labels(node.labels, resource), resource.removesuffix(SHARED_SUFFIX)
+    devices = node.labels.get(f"{prefix}.count", "")
+    signs = (
+        resource.endswith(SHARED_SUFFIX),
+        (labelled.replicas or 1) > 1,
+        labelled.replicas is None and labelled.sharing in ("time-slicing", "mps"),
+        node.labels.get(f"{prefix}.product", "").endswith("-SHARED"),
+        devices.isascii() and devices.isdigit() and 0 < 2 * int(devices[:6]) <= node.capacity.get(resource, 0),
+    )
+    if not any(signs):
+        return "none"
+    return "mps" if labelled.sharing == "mps" else "time-slicing"
 
 
 def card_slices(product: str) -> int:

@@ -11,6 +11,8 @@ from gpuslice.model.pods import Pod, PodSpec
 from gpuslice.model.quantity import Amounts
 from gpuslice.model.resources import GpuResources
 
+SLOT = "pods"
+
 
 @dataclass(frozen=True, slots=True)
 class NodeUnits:
@@ -39,9 +41,17 @@ class Usage:
     pods: tuple[PodUnits, ...] = ()
 
 
-@lru_cache(maxsize=16384)
 def effective_request(spec: PodSpec) -> Amounts:
     """The most that the pod needs at any point of its life."""
+    if len(spec.containers) == 1 and not (spec.init_containers or spec.pod_requests or spec.overhead):
+        requests = spec.containers[0].requests
+        if all(requests.values()):
+            return requests
+    return _combined_request(spec)
+
+
+@lru_cache(maxsize=32768)
+def _combined_request(spec: PodSpec) -> Amounts:
     sidecars: Counter[str] = Counter()
     peak: Counter[str] = Counter()
     for container in spec.init_containers:
@@ -57,14 +67,45 @@ def effective_request(spec: PodSpec) -> Amounts:
     return FrozenMap(peak + Counter(spec.overhead))
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=8192)
 def gpu_request(spec: PodSpec, resources: GpuResources) -> Amounts:
     return FrozenMap({name: units for name, units in sorted(effective_request(spec).items()) if name in resources})
+
+
+def whole_request(spec: PodSpec) -> Amounts:
+    """With the pod slot that every pod takes."""
+    return {**effective_request(spec), SLOT: 1}
+
+
+def size_of(spec: PodSpec, resources: GpuResources) -> tuple[int, int, int]:
+    """For putting the largest pods first."""
+    request = effective_request(spec)
+    return sum(gpu_request(spec, resources).values()), request.get("cpu", 0), request.get("memory", 0)
+
+
+def is_pending(pod: Pod) -> bool:
+    return not (pod.node or pod.finished or pod.deleting)
 
 
 def holds(pod: Pod) -> bool:
     """A pod holds its request from binding until it finishes, also while it terminates."""
     return bool(pod.node) and not pod.finished
+
+
+def add_request(requested: dict[str, int], spec: PodSpec, times: int) -> None:
+    """Add what a pod holds to its node's sums, or with -1, take it away."""
+    requested[SLOT] = requested.get(SLOT, 0) + times
+    for resource, amount in effective_request(spec).items():
+        requested[resource] = requested.get(resource, 0) + times * amount
+
+
+def room(node: Node, requested: Amounts, resource: str) -> int:
+    """It is negative where a device turned unhealthy under its holder."""
+    return node.allocatable.get(resource, 0) - requested.get(resource, 0)
+
+
+def unhealthy(node: Node, resource: str) -> int:
+    return node.capacity.get(resource, 0) - node.allocatable.get(resource, 0)
 
 
 def count_usage(nodes: Iterable[Node], pods: Iterable[Pod], resources: GpuResources) -> Usage:

@@ -28,21 +28,24 @@ def cluster(
     config: options.Config = None,
 ) -> None:
     """Serve what no node can see: pending pods and pools."""
-    from gpuslice.server.cluster import ClusterExporter
+    from gpuslice.server.cluster import ClusterExporter, Settings
     from gpuslice.server.refresh import Refresher
     from gpuslice.server.run import run
     from gpuslice.server.web.http import Server
-    from gpuslice.sources.health import Health
     from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
-    from gpuslice.sources.kubernetes.whole_cluster import ClusterClaims, ClusterObjects
+    from gpuslice.sources.kubernetes.feed import WatchedCluster
 
     start_logging(log_level)
-    target, refresher = find_cluster(kubeconfig, context), Refresher()
+    target, refresher = find_cluster(kubeconfig, context), Refresher(stale_after)
     if target is None:
         raise GpusliceError("no cluster is configured; pass --kubeconfig or set KUBECONFIG")
-    connection, life = Connection(target, api_timeout), stale_after or options.API_STALE_AFTER
-    resources = options.gpu_resources(extra_resource, dra_driver)
-    objects = ClusterObjects(connection, Health("kubernetes", life, refresher.notify), api_silence)
-    claims = ClusterClaims(connection, resources.drivers, Health("dra", life, refresher.notify), api_silence)
-    exporter = ClusterExporter(objects, None if Part.DRA in (disable or ()) else claims, resources, pool_label)
+    resources, off = options.gpu_resources(extra_resource, dra_driver), set(disable or ())
+    feed = WatchedCluster(
+        Connection(target, api_timeout),
+        None if Part.DRA in off else resources.drivers,
+        api_silence,
+        stale_after or options.API_STALE_AFTER,
+        refresher.notify,
+    )
+    exporter = ClusterExporter(feed, Settings(resources, pool_label, Part.DRA_DEVICES not in off), refresher.notify)
     run(exporter, refresher, Server(*options.split_address(web_listen_address), refresher, web_config_file), "cluster")

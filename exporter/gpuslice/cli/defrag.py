@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpuslice.cli import options
-from gpuslice.cli.output import print_json, print_table, say
-from gpuslice.model.errors import GpusliceError
+from gpuslice.cli.output import print_json, print_table, say, say_lines
+from gpuslice.model.errors import GpusliceError, Reason, SourceError
 
 if TYPE_CHECKING:
     from gpuslice.analysis.defrag.advice import Advice
@@ -20,7 +20,16 @@ _NO_BUDGETS = (
 
 def defrag(
     pod: Annotated[str, typer.Argument(metavar="NS/POD", help="The pending pod.")],
-    move_jobs: Annotated[bool, typer.Option("--move-jobs", help="Move pods of Jobs, which lose their work.")] = False,
+    move_jobs: Annotated[
+        bool, typer.Option("--move-jobs", help="Move pods of Jobs, gangs and operators, which lose their work.")
+    ] = False,
+    move_higher_priority: Annotated[
+        bool, typer.Option("--move-higher-priority", help="Move pods of higher priority than the one that waits.")
+    ] = False,
+    move_across_products: Annotated[
+        bool,
+        typer.Option("--move-across-products", help="Move pods that could end on another product or way of sharing."),
+    ] = False,
     move_local_storage: Annotated[
         bool, typer.Option("--move-local-storage", help="Move pods with emptyDir or hostPath volumes.")
     ] = False,
@@ -37,33 +46,43 @@ def defrag(
     """Print the fewest pod moves that let a pending pod run. Changes nothing."""
     from gpuslice.analysis.defrag.advice import advise
     from gpuslice.analysis.defrag.eviction import EvictionRules, Permissions
-    from gpuslice.analysis.scheduling.placement import Board
+    from gpuslice.analysis.scheduling.state import ClusterState
     from gpuslice.cli.objects import Objects
     from gpuslice.cli.pending import find_pending
-    from gpuslice.present.steps import plan_steps
+    from gpuslice.present.advice import notes
     from gpuslice.sources.kubernetes.kinds.budgets import BUDGETS
 
     objects = Objects(from_file, kubeconfig, context, api_timeout)
     resources = options.gpu_resources(extra_resource, dra_driver)
-    board = Board(objects.cluster(resources, labels=True, also=pod), resources)
-    pending = find_pending(board, pod)
-    budgets = objects.list_all(BUDGETS, _refuse)
-    rules = EvictionRules(budgets, Permissions(move_jobs, move_local_storage))
+    state = ClusterState(objects.cluster(resources, rules=True, moves=True, also=pod), resources)
+    pending = find_pending(state, pod)
+    try:
+        budgets, unchecked = objects.source.list_all(BUDGETS, _refuse), []
+    except SourceError as error:
+        if error.reason is not Reason.MISSING:
+            raise
+        budgets, unchecked = (), [_NO_BUDGETS]
+    permissions = Permissions(move_jobs, move_local_storage, move_higher_priority, move_across_products)
+    rules = EvictionRules(budgets, permissions)
     started = time.process_time()  # On a busy machine the wall clock would cut the search short.
-    advice = advise(board, pending, rules, lambda: (time.process_time() - started) / search_time)
+    advice = advise(state, pending, rules, lambda: (time.process_time() - started) / search_time)
 
     flags = [f"--{name}={value}" for name, value in (("kubeconfig", kubeconfig), ("context", context)) if value]
-    steps = plan_steps(advice.plan, ["kubectl", *flags]) if advice.plan else []
-    unchecked = bool(from_file) and not budgets
-    _report(advice, steps, [*advice.notes, *[_NO_BUDGETS] * (unchecked and bool(advice.plan))], output)
+    _report(advice, ["kubectl", *flags], notes(advice) + (unchecked if advice.plan else []), output)
 
 
 def _refuse(problem: str) -> None:
     raise GpusliceError(f"{problem}; no plan is safe without that budget")
 
 
-def _report(advice: "Advice", steps: list[str], notes: list[str], output: options.Format) -> None:
-    blocker, plan, repartition = advice.blocker, advice.plan, advice.repartition
+def _report(advice: "Advice", kubectl: list[str], notes: list[str], output: options.Format) -> None:
+    from gpuslice.present.advice import summary
+    from gpuslice.present.causes import detail
+    from gpuslice.present.steps import as_script, plan_steps
+
+    asked, plan, repartition = advice.blocker.diagnosis, advice.plan, advice.repartition
+    steps = plan_steps(plan, advice.risks.strength, kubectl) if plan and advice.risks else []
+    script = as_script(plan, steps) if plan else []
     moves = [
         {"namespace": move.pod.namespace, "pod": move.pod.name, "from": move.pod.node, "to": move.to}
         for move in (plan.moves if plan else ())
@@ -73,26 +92,25 @@ def _report(advice: "Advice", steps: list[str], notes: list[str], output: option
         print_json(
             {
                 "node": plan and plan.node,
+                "nodes": plan.nodes if plan else [],
                 "moves": moves,
-                "cause": blocker.cause,
-                "detail": blocker.detail,
-                "summary": advice.summary,
+                "cause": asked.cause,
+                "detail": detail(asked),
+                "summary": summary(advice),
                 "conclusive": advice.conclusive,
                 "certain": plan and plan.certain,
                 "repartition": repartition and {"node": repartition.node, "stops": stops},
                 "steps": steps,
+                "script": "\n".join(script),
                 "notes": notes,
             }
         )
         return
-    say(f"{blocker.pod.ref}: {blocker.cause}. {blocker.detail}")
-    say(advice.summary)
+    say(f"{advice.blocker.pod.ref}: {asked.cause}. {detail(asked)}")
+    say(summary(advice))
     if rows := moves or stops:
         say()
         print_table([key.upper() for key in rows[0]], (list(row.values()) for row in rows))
-    for title, lines in (("Steps (nothing has been changed):", steps), ("Notes:", notes)):
+    for title, lines in (("Notes:", notes), ("Steps (nothing has been changed):", script)):
         if lines:
-            say()
-            say(title)
-            for line in lines:
-                say(f"  {line}")
+            say_lines(["", title, *(f"  {line}" for line in lines)])

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuslice.cli import options
-from gpuslice.cli.output import print_json, print_table, say
+from gpuslice.cli.output import print_json, print_table, say, say_lines
 from gpuslice.model.errors import GpusliceError, UsageError
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.pods import Constraints, Container, Pod, PodSpec, Toleration
@@ -37,12 +37,18 @@ def fit(
     config: options.Config = None,
 ) -> None:
     """Count how many more pods of one shape fit now, and where."""
-    from gpuslice.analysis.scheduling.causes import explain
-    from gpuslice.analysis.scheduling.placement import Board
+    from gpuslice.analysis.scheduling.fit import count_copies
+    from gpuslice.analysis.scheduling.pending import diagnose
+    from gpuslice.analysis.scheduling.request import request_of
+    from gpuslice.analysis.scheduling.state import ClusterState
+    from gpuslice.analysis.scheduling.work import DoubtError
     from gpuslice.cli.objects import Objects
-    from gpuslice.present.wording import counted, some
+    from gpuslice.present.causes import detail
+    from gpuslice.present.doubts import because
+    from gpuslice.present.fit import doubts_about, remarks
+    from gpuslice.present.wording import counted
     from gpuslice.sources.kubernetes.files.dump import Dump
-    from gpuslice.sources.kubernetes.files.manifests import MAX_MANIFEST, find_pod, with_own_claims
+    from gpuslice.sources.kubernetes.files.manifests import MAX_MANIFEST, find_pod, with_own_objects
 
     if bool(filename) == any(flag is not None for flag in (resource, units, cpu, memory)):
         raise UsageError("give either -f with a manifest, or a shape with --units, --resource, --cpu and --memory")
@@ -53,30 +59,22 @@ def fit(
         pod = _shape({resource or GPU: str(units or 1), "cpu": cpu or "0", "memory": memory or "0"})
     pod = _as_new(pod, tolerate_gpu_taint=tolerate_gpu_taint)
     resources = options.gpu_resources([*(extra_resource or ()), *filter(None, [resource])], dra_driver)
-    objects = Objects(from_file, kubeconfig, context, api_timeout)
-    cluster = objects.cluster(resources)
-    if pod.claims:
-        cluster = with_own_claims(objects.with_templates(cluster), manifest)
-        if not (cluster.dra and cluster.dra.slices):
-            raise GpusliceError("the pod has resource claims, and no DRA driver's GPUs were found; see --dra-driver")
-    board = Board(cluster, resources)
-    need = board.need(pod)
-    if need.unknown:
-        raise GpusliceError(f"cannot say what fits, because {need.unknown}")
-    places = sorted(board.fit(need).items(), key=lambda place: (-place[1], place[0]))
-    total = sum(pods for _, pods in places)
-
-    notes = [] if total else [f"{blocker.cause}: {blocker.detail}" for blocker in explain(board, [pod])]
-    if not need.asks:
-        notes.append("This pod asks for no GPU.")
-    if places and any(ask.supply.one_node for ask in need.asks):
-        notes.append("The copies share a claim, and so a node. This is the best node; the scheduler may pick another.")
-    if need.unmodelled:
-        notes.append(f"It uses {some(need.unmodelled, 9)}, which gpuslice does not model, so fewer may fit.")
+    cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster(resources, rules=True, new_pods=[pod])
+    state = ClusterState(with_own_objects(cluster, manifest), resources)
+    request = request_of(state, pod)
+    try:
+        found = count_copies(state, request)
+    except DoubtError as error:
+        raise GpusliceError(f"cannot say what fits, because {because(error.doubt)}") from None
+    total, places = found.count.least, sorted(found.count.places.items(), key=lambda place: (-place[1], place[0]))
+    doubts = doubts_about(found, request) if total or found.left_out else []
+    notes = [] if total else [f"{each.cause}: {detail(each)}" for each in diagnose(state, request)]
+    notes += remarks(found, request)
     if output is options.Format.JSON:
-        print_json({"pods": total, "nodes": [{"node": node, "pods": pods} for node, pods in places], "notes": notes})
+        nodes = [{"node": node, "pods": pods} for node, pods in places]
+        print_json({"pods": total, "nodes": nodes, "notes": doubts + notes})
         return
-    say(f"{counted(total, 'more pod')} would fit.")
+    say_lines([f"{counted(total, 'more pod')} would fit.", *doubts])
     if places:
         print_table(("NODE", "PODS"), places)
     for note in notes:
@@ -96,5 +94,5 @@ def _as_new(pod: Pod, *, tolerate_gpu_taint: bool) -> Pod:
     constraints: Constraints = pod.spec.constraints
     if tolerate_gpu_taint:
         constraints = replace(constraints, tolerations=(*constraints.tolerations, Toleration(GPU, "Exists")))
-    unmodelled = (*pod.spec.unmodelled, *["spec.nodeName"] * bool(pod.node))
+    unmodelled = ("spec.nodeName",) if pod.node else ()
     return replace(pod, node="", spec=replace(pod.spec, constraints=constraints, gates=(), unmodelled=unmodelled))

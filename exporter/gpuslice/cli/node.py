@@ -64,7 +64,8 @@ def node(
     config: options.Config = None,
 ) -> None:
     """Serve this node's GPU units, devices, tenants and contention."""
-    from gpuslice.server.node import NodeExporter, NodeSources, counting_failures
+    from gpuslice.server.node import NodeExporter
+    from gpuslice.server.node_sources import NodeSources, counting_failures
     from gpuslice.server.polling import Polled
     from gpuslice.server.prober import Prober
     from gpuslice.server.refresh import Refresher
@@ -76,7 +77,7 @@ def node(
 
     start_logging(log_level)
     name, off = node_name or socket.gethostname(), set(disable or ())
-    resources, refresher = options.gpu_resources(extra_resource, dra_driver), Refresher()
+    resources, refresher = options.gpu_resources(extra_resource, dra_driver), Refresher(stale_after)
     polled_life = stale_after or 3 * interval
     sources = NodeSources(Procfs(path_procfs))
     if target := _find_cluster(kubeconfig, context):

@@ -26,6 +26,7 @@ class Part(StrEnum):
     CUDA = "cuda"
     GPM = "gpm"
     DRA = "dra"
+    DRA_DEVICES = "dra-devices"
 
 
 class Level(StrEnum):
@@ -120,7 +121,10 @@ ListenAddress = Annotated[
 LogLevel = Annotated[Level, typer.Option("--log.level", help="The least severe messages to log.")]
 StaleAfter = Annotated[
     float | None,
-    duration("How long a failed source's values stay. Else 5m for the API server, and three intervals for the rest."),
+    duration(
+        "How long values stay once their source fails or the analysis falls behind. "
+        "Else 5m for the API server, three intervals for the other sources, and 2m for the analysis."
+    ),
 ]
 NodeName = Annotated[
     str | None,
@@ -141,4 +145,7 @@ WebConfigFile = Annotated[
     str | None,
     typer.Option("--web.config.file", metavar="FILE", help="TLS and basic auth, as other exporters take them."),
 ]
-Disable = Annotated[list[Part] | None, typer.Option(metavar="|".join(Part), help="Switch off a source. Repeatable.")]
+Disable = Annotated[
+    list[Part] | None,
+    typer.Option(metavar="|".join(Part), help="Switch off a source, or the series for each DRA device. Repeatable."),
+]

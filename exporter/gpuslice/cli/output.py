@@ -17,6 +17,10 @@ def say(text: str = "") -> None:
     print(printable(text), flush=True)
 
 
+def say_lines(lines: Iterable[str]) -> None:
+    print("\n".join(map(printable, lines)), flush=True)
+
+
 def warn(text: str, severity: str = "warning") -> None:
     print(f"{severity}: {printable(text)}", file=sys.stderr, flush=True)
 

@@ -15,13 +15,14 @@ def usage(
     config: options.Config = None,
 ) -> None:
     """Show each node's GPU units, and who holds them."""
-    from gpuslice.analysis.scheduling.placement import Board
+    from gpuslice.analysis.dra.usage import count_all_claims
     from gpuslice.analysis.units import count_usage
     from gpuslice.cli.objects import Objects
 
     resources = options.gpu_resources(extra_resource, dra_driver)
     cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster(resources)
-    counted, claimed = count_usage(cluster.nodes, cluster.pods, resources), Board(cluster, resources).claims
+    claimed = count_all_claims(cluster, resources)
+    counted = [count_usage(cluster.nodes, cluster.pods, resources), *(each.usage for each in claimed)]
     nodes = [
         {
             "node": row.node,
@@ -31,7 +32,7 @@ def usage(
             "held": number(row.held),
             "free": number(row.free),
         }
-        for row in sorted((*counted.nodes, *claimed.usage.nodes), key=lambda row: row.node)
+        for row in sorted((row for each in counted for row in each.nodes), key=lambda row: row.node)
     ]
     pods = [
         {
@@ -41,11 +42,12 @@ def usage(
             "resource": row.resource,
             "held": number(row.held),
         }
-        for row in sorted((*counted.pods, *claimed.usage.pods), key=lambda row: row.pod.node)
+        for row in sorted((row for each in counted for row in each.pods), key=lambda row: row.pod.node)
     ]
     unused = [
         {"namespace": namespace, "unused_claim": claim, "node": node, "resource": driver, "held": number(units)}
-        for (node, namespace, claim, driver), units in claimed.unused().items()
+        for each in claimed
+        for (node, namespace, claim, driver), units in each.unused().items()
     ]
     if output is options.Format.JSON:
         print_json({"nodes": nodes, "pods": pods, **({"unused_claims": unused} if unused else {})})

@@ -5,12 +5,10 @@ import random
 from gpuslice.demo import scenario
 from gpuslice.demo.blueprint import GIB, Wish
 from gpuslice.demo.machine import SimulatedMachine
-from gpuslice.model.claims import Dra
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.pods import Container, Owner, Pod, PodSpec, Waiting
 from gpuslice.model.probe import Limits, Trace
-from gpuslice.model.snapshot import NodeSnapshot
 
 _SLICE_NS = 2_000_000
 _SWITCH_NS = 25_000
@@ -20,20 +18,15 @@ class Fleet:
     def __init__(self, seed: int, started: float, *, troubled: bool = True) -> None:
         self._seed = seed
         self._started = started
-        self._machines = [SimulatedMachine(plan, seed) for plan in scenario.machines(troubled)]
+        self.machines = [SimulatedMachine(plan, seed) for plan in scenario.machines(troubled)]
         self._waiting = tuple(map(self._waiting_pod, scenario.wishes(troubled)))
-        self._places = {d.uuid: (machine, at) for machine in self._machines for at, d in enumerate(machine.devices)}
-
-    def snapshots(self, now: float) -> list[NodeSnapshot]:
-        return [machine.snapshot(now) for machine in self._machines]
+        self._places = {d.uuid: (machine, at) for machine in self.machines for at, d in enumerate(machine.devices)}
 
     def cluster(self, now: float) -> Cluster:
-        running = (pod for machine in self._machines for pod in machine.pods(now))
-        parts = [machine.dra() for machine in self._machines]
-        dra = Dra(
-            tuple(s for part in parts for s in part.slices), claims=tuple(c for part in parts for c in part.claims)
-        )
-        return Cluster(tuple(machine.node for machine in self._machines), (*running, *self._waiting), dra)
+        running = (pod for machine in self.machines for pod in machine.pods(now))
+        slices = (each for machine in self.machines for each in machine.slices())
+        claims = (each for machine in self.machines for each in machine.claims())
+        return Cluster(tuple(machine.node for machine in self.machines), (*running, *self._waiting), (*slices, *claims))
 
     def trace(self, uuid: str, now: float) -> Trace:
         """What the kernel would record on a GPU that gives each busy tenant a slice in turn."""

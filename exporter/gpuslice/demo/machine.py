@@ -10,7 +10,7 @@ from itertools import repeat
 
 from gpuslice.demo.blueprint import GIB, Machine, Work
 from gpuslice.demo.scenario import product_label
-from gpuslice.model.claims import Allocation, Capacity, Claim, DeviceKey, Dra, Slice, SliceDevice
+from gpuslice.model.claims import Allocation, Capacity, Claim, DeviceKey, Slice, SliceDevice
 from gpuslice.model.devices import (
     MPS_COMMAND,
     Device,
@@ -92,17 +92,17 @@ class SimulatedMachine:
             now,
             NodeObjects(self.node, self.pods(now), tuple(now - 60 * n for n in range(plan.rejections))),
             KubeletReading(claimed=claimed) if plan.dra else KubeletReading(tuple(self._healthy), assignments),
-            self.dra().slices,
+            self.slices(),
             None if self._integrated else NvmlReading(ordered, "580.95.05", "13.0"),
             tuple(Device(d.uuid, d.index, product=d.product, cuda=plan.product.cuda) for d in self.devices),
             HostReading(True, devices[0].memory if self._integrated else None),
             sources=tuple(sources),
         )
 
-    def dra(self) -> Dra:
+    def slices(self) -> tuple[Slice, ...]:
         plan = self._plan
         if not plan.dra:
-            return Dra()
+            return ()
         capacity = {"memory": Capacity(int(plan.product.gib * GIB) * 1000)}
         devices = tuple(
             SliceDevice(
@@ -110,14 +110,17 @@ class SimulatedMachine:
             )
             for at, card in enumerate(self._cards)
         )
-        claims = []
-        for at, device in enumerate(devices):
+        return (Slice(plan.name, NVIDIA_DRIVER, plan.name, 1, devices),)
+
+    def claims(self) -> list[Claim]:
+        plan, claims = self._plan, []
+        for at in range(plan.cards if plan.dra else 0):
             pods = [tenant.pod for tenant in self._tenants if at in tenant.work.on]
             if pods or at == plan.unused_claim_on:
                 namespace, name = (pods[0].namespace, pods[0].claims[0].claim) if pods else ("notebooks", "forgotten")
                 users = tuple(pod.name for pod in pods)
-                claims.append(Claim(namespace, name, allocations=(Allocation(device.key),), reserved_for=users))
-        return Dra((Slice(plan.name, NVIDIA_DRIVER, plan.name, 1, devices),), claims=tuple(claims))
+                claims.append(Claim(namespace, name, allocations=(Allocation(self._key(at)),), reserved_for=users))
+        return claims
 
     def _key(self, position: int) -> DeviceKey:
         return DeviceKey(NVIDIA_DRIVER, self._plan.name, f"gpu-{position}")

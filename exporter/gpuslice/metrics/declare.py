@@ -36,3 +36,7 @@ class Samples:
         """An unknown value makes no series."""
         if value is not None:
             self.by_metric[metric][labels] = value
+
+    def include(self, other: "Samples") -> None:
+        for metric, series in other.by_metric.items():
+            self.by_metric[metric].update(series)

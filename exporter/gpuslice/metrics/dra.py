@@ -26,7 +26,8 @@ UNUSED = Metric(
 )
 
 
-def collect_dra(out: Samples, counted: DraUsage, resources: GpuResources) -> None:
+def collect_dra(out: Samples, counted: DraUsage, resources: GpuResources, *, devices: bool = True) -> None:
+    """Without `devices`, it leaves out the families that have a series for each device."""
     units.collect_usage(out, counted.usage)
     for row in counted.usage.pods:
         out.add(units.POD_GPUS, counted.held_gpus[row.pod.ref, row.resource], row.pod.node, *row.pod.ref, row.resource)
@@ -34,21 +35,25 @@ def collect_dra(out: Samples, counted: DraUsage, resources: GpuResources) -> Non
             units.collect_workload(out, row.pod)
     for key, amount in counted.unused().items():
         out.add(UNUSED, amount, *key)
+    for (node, driver), groups in counted.units.items():
+        out.add(units.GPUS_PER_UNIT, counted.gpus_per_unit(node, driver), node, driver)
+        out.add(units.RESOURCE_INFO, 1, node, driver, groups[0][0].text("productName"), "")
+    if devices:
+        _collect_devices(out, counted)
+
+
+def _collect_devices(out: Samples, counted: DraUsage) -> None:
     claimed: dict[tuple[str, ...], float] = defaultdict(float)
     for each in counted.held:
         claimed[each.node, each.device.driver, each.device.name, each.claim.namespace, each.claim.name] += each.units
     for labels, amount in claimed.items():
         out.add(CLAIMED, amount, *labels)
-
     held = {each.device for each in counted.held}
-    for (node, driver), groups in counted.units.items():
-        out.add(units.GPUS_PER_UNIT, counted.gpus_per_unit(node, driver), node, driver)
-        out.add(units.RESOURCE_INFO, 1, node, driver, groups[0][0].text("productName"), "")
-        for group in groups:
-            card = max(group, key=lambda device: sum(device.consumes.values()))
-            for device in group:
-                if device is card or device.key in held:
-                    _collect_device(out, device)
+    for group in (group for groups in counted.units.values() for group in groups):
+        card = max(group, key=lambda device: sum(device.consumes.values()))
+        for device in group:
+            if device is card or device.key in held:
+                _collect_device(out, device)
 
 
 def _collect_device(out: Samples, device: SliceDevice) -> None:

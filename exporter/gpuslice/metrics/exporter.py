@@ -1,6 +1,6 @@
 """The exporters themselves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from gpuslice import __version__
 from gpuslice.metrics.declare import Metric, Samples
@@ -15,6 +15,21 @@ UP = Metric("source_up", _SOURCE, "1 if the source answers. One that is switched
 LAST_SUCCESS = Metric("source_last_success_timestamp_seconds", _SOURCE, "When the source was last known current.")
 DOWN = Metric("source_down_info", (*_SOURCE, "exporter", "reason"), f"Why the source is down: {', '.join(Reason)}.")
 ERRORS = Metric("source_errors_total", _SOURCE, "Failed reads, failed calls and unreadable objects.", "counter")
+OPTIONAL_KIND = Metric(
+    "optional_kind_readable",
+    ("kind",),
+    "1 if the cluster exporter can read this optional kind of object. If not, answers that need it say so.",
+)
+AGE = Metric(
+    "analysis_age_seconds",
+    (),
+    "How long the oldest change has waited to be shown. It is taken at the scrape, also while an analysis runs.",
+)
+
+
+def collect_optional_kinds(out: Samples, readable: Mapping[str, bool]) -> None:
+    for kind, is_read in readable.items():
+        out.add(OPTIONAL_KIND, is_read, kind)
 
 
 def collect_build(out: Samples, *, simulated: bool) -> None:

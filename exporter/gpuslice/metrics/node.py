@@ -9,8 +9,9 @@ from gpuslice.metrics.tenants import collect_tenants
 from gpuslice.metrics.units import collect_units
 
 
-def collect_node(out: Samples, report: NodeReport) -> None:
-    collect_sources(out, report.snapshot.sources, report.snapshot.name)
+def collect_node(out: Samples, report: NodeReport, own: Samples | None = None) -> None:
+    """What is said of the exporter itself goes to `own`, if that is given."""
+    collect_sources(own or out, report.snapshot.sources, report.snapshot.name)
     collect_units(out, report)
     collect_devices(out, report)
     collect_tenants(out, report)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from gpuslice.analysis.scheduling.causes import Blocker
+from gpuslice.analysis.scheduling.pending import Blocker
 from gpuslice.metrics.declare import Metric, Samples
 
 NAMED_PER_CAUSE = 20
@@ -14,9 +14,10 @@ PODS = Metric("pending_pods", _GROUP, "Pods that wait for this many units, by ca
 LONGEST = Metric("pending_longest_wait_seconds", _GROUP, "The age of the oldest such pod.")
 NAMED = Metric(
     "pending_pod_wait_seconds",
-    (*_GROUP, "pod", "excuse"),
+    (*_GROUP, "pod", "excuse", "unsure"),
     f"The age of each of the {NAMED_PER_CAUSE} oldest pods of each cause, those with no excuse first. "
-    "An excuse is preempting, other_scheduler or negative_priority.",
+    "An excuse is preempting, other_scheduler or negative_priority. `unsure` is true where something that could not "
+    "be read, or is not modelled, could change the cause.",
 )
 
 
@@ -31,13 +32,16 @@ def collect_pending(out: Samples, blockers: Sequence[Blocker], now: float) -> No
     for group, pods in groups.items():
         out.add(PODS, pods, *group)
     for blocker in sorted(blockers, key=lambda blocker: bool(blocker.excuse)):
-        named[blocker.cause] += 1
-        if named[blocker.cause] <= NAMED_PER_CAUSE:
-            out.add(NAMED, _age(blocker, now), *_group(blocker), blocker.pod.name, blocker.excuse)
+        asked = blocker.diagnosis
+        named[asked.cause] += 1
+        if named[asked.cause] <= NAMED_PER_CAUSE:
+            unsure = "true" if asked.unchecked or asked.unmodelled else ""
+            out.add(NAMED, _age(blocker, now), *_group(blocker), blocker.pod.name, blocker.excuse, unsure)
 
 
 def _group(blocker: Blocker) -> tuple[str, ...]:
-    return blocker.pod.namespace, blocker.resource, str(blocker.units), blocker.cause
+    asked = blocker.diagnosis
+    return blocker.pod.namespace, asked.resource, str(asked.units), asked.cause
 
 
 def _age(blocker: Blocker, now: float) -> int | None:

@@ -1,7 +1,7 @@
 """Pools."""
 
 from gpuslice.analysis.cluster import ClusterReport
-from gpuslice.analysis.scheduling.pools import node_state
+from gpuslice.analysis.scheduling.matching import node_state
 from gpuslice.metrics.declare import Metric, Samples
 
 _POOL = ("pool", "resource")
@@ -26,8 +26,8 @@ def collect_pools(out: Samples, report: ClusterReport) -> None:
         out.add(HELD, pool.held, *key)
         out.add(FREE, pool.free, *key)
         out.add(UNAVAILABLE, pool.unavailable, *key)
-        out.add(FRAGMENTATION, pool.fragmentation(), *key)
-        for size, pods in pool.fits().items():
+        out.add(FRAGMENTATION, pool.fragmentation, *key)
+        for size, pods in pool.fits.items():
             out.add(FIT, pods, *key, str(size))
             out.add(STRANDED, pool.free - size * pods, *key, str(size))
         for node, free in pool.free_by_node.items():

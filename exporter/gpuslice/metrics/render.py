@@ -10,6 +10,8 @@ from gpuslice.metrics.declare import PREFIX, Distribution, Metric, Samples, Seri
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
+_LARGE = 500
+
 
 class _OneFamily(Collector):
     def __init__(self, metric: Metric, series: Series) -> None:
@@ -33,22 +35,48 @@ class _OneFamily(Collector):
         return [family]
 
 
-class Renderer:
-    """Formatting is the costly step and most families seldom change, so each is formatted only when it does."""
+class _Formatted:
+    """One family's text. Formatting is the costly step, so a large family redoes only its changed series."""
 
+    def __init__(self, metric: Metric) -> None:
+        self._metric = metric
+        self._series: Series = {}
+        self._lines: dict[tuple[str, ...], bytes] = {}
+        self.text = b""
+
+    def update(self, series: Series) -> None:
+        if series == self._series:
+            return
+        if len(series) < _LARGE or self._metric.kind in ("summary", "histogram"):
+            self._lines, self.text = {}, _format(self._metric, series)
+        else:
+            before = self._series if self._lines else {}
+            changed = {labels: value for labels, value in series.items() if before.get(labels) != value}
+            help_line, type_line, *new = _format(self._metric, changed).split(b"\n")[:-1]
+            self._lines.update(zip(sorted(changed), new, strict=True))
+            if series.keys() != before.keys():
+                self._lines = {labels: self._lines[labels] for labels in sorted(series)}
+            self.text = b"\n".join([help_line, type_line, *self._lines.values(), b""])
+        self._series = series
+
+
+class Renderer:
     def __init__(self) -> None:
-        self._families: dict[Metric, tuple[Series, bytes]] = {}
+        self._families: dict[Metric, _Formatted] = {}
 
     def render(self, *parts: Samples) -> bytes:
         """Each metric must be in one part only."""
         families = {}
         for samples in parts:
             for metric, series in samples.by_metric.items():
-                last = self._families.get(metric)
-                same = last and (last[0] is series or last[0] == series)
-                families[metric] = series, last[1] if last and same else _format(metric, series)
+                families[metric] = self._families.get(metric) or _Formatted(metric)
+                families[metric].update(series)
         self._families = families
-        return b"".join(families[metric][1] for metric in sorted(families, key=lambda metric: metric.name))
+        return b"".join(families[metric].text for metric in sorted(families, key=lambda metric: metric.name))
+
+
+def render_once(samples: Samples) -> bytes:
+    return Renderer().render(samples)
 
 
 def _format(metric: Metric, series: Series) -> bytes:

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
-from gpuslice.model.pods import Requirement
+from gpuslice.model.selectors import Selector
 
 
 @dataclass(frozen=True, slots=True)
 class DisruptionBudget:
     namespace: str
     name: str
-    selector: tuple[Requirement, ...] | None
-    """None selects no pod, and an empty one selects all."""
+    selector: Selector
     allowed: int
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.namespace, self.name

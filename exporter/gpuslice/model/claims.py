@@ -62,12 +62,20 @@ class Slice:
     devices: tuple[SliceDevice, ...] = ()
     counters: Counters = EMPTY
 
+    @property
+    def key(self) -> str:
+        return self.name
+
 
 @dataclass(frozen=True, slots=True)
 class DeviceClass:
     name: str
     selectors: tuple[str, ...] = ()
     extended_resource: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,8 +117,6 @@ class Allocation:
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """A ResourceClaim, or a template of one, which has only a spec."""
-
     namespace: str
     name: str
     spec: ClaimSpec = ClaimSpec()
@@ -118,10 +124,17 @@ class Claim:
     node: str = ""
     reserved_for: tuple[str, ...] = ()
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.namespace, self.name
+
 
 @dataclass(frozen=True, slots=True)
-class Dra:
-    slices: tuple[Slice, ...] = ()
-    classes: tuple[DeviceClass, ...] = ()
-    claims: tuple[Claim, ...] = ()
-    templates: tuple[Claim, ...] = ()
+class ClaimTemplate:
+    namespace: str
+    name: str
+    spec: ClaimSpec = ClaimSpec()
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.namespace, self.name

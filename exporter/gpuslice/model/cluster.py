@@ -1,14 +1,56 @@
 """What is known of a whole cluster at one moment."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
-from gpuslice.model.claims import Dra
+from gpuslice.model.frozen import EMPTY
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
+
+
+class ClusterObject(Protocol):
+    @property
+    def key(self) -> Hashable:
+        """What tells it from the others of its type."""
+
+
+class Change(NamedTuple):
+    item: ClusterObject
+    present: bool
+    """True if it is new or has changed, and False if it is gone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    name: str
+    labels: Mapping[str, str] = EMPTY
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """A kind of object that could not be read. Having none of it then proves nothing."""
+
+    plural: str
+    """As kubectl names it."""
+    why: str
+    fix: str
+
+    @property
+    def key(self) -> str:
+        return self.plural
 
 
 @dataclass(frozen=True, slots=True)
 class Cluster:
     nodes: tuple[Node, ...] = ()
     pods: tuple[Pod, ...] = ()
-    dra: Dra | None = None
+    others: tuple[ClusterObject, ...] = ()
+    """The objects of every other kind, and an Unread for each kind that is missing."""
+
+    def objects(self) -> tuple[ClusterObject, ...]:
+        return *self.nodes, *self.pods, *self.others

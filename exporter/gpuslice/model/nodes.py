@@ -26,3 +26,7 @@ class Node:
     ready: bool = True
     cordoned: bool = False
     probe_paused: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.name

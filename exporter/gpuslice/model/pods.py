@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import NamedTuple
 
 from gpuslice.model.frozen import EMPTY
 from gpuslice.model.quantity import Amounts
+from gpuslice.model.selectors import NodeTerm, Selector
+from gpuslice.model.selectors import Requirement as Requirement  # It was released under this module's name.
+from gpuslice.model.volumes import VolumeRequest
 
 
 class PodRef(NamedTuple):
@@ -31,27 +35,42 @@ class Toleration:
 
 
 @dataclass(frozen=True, slots=True)
-class Requirement:
-    key: str
-    operator: str
-    values: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class NodeTerm:
-    """One alternative of a required node affinity. All of its requirements must hold."""
-
-    expressions: tuple[Requirement, ...] = ()
-    fields: tuple[Requirement, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
 class Constraints:
     """Which nodes a pod accepts, whatever its size."""
 
     node_selector: Mapping[str, str] = EMPTY
     affinity: tuple[NodeTerm, ...] | None = None
     tolerations: tuple[Toleration, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class PodTerm:
+    """One term of a required pod affinity or anti-affinity: which pods, and how near."""
+
+    topology_key: str
+    selector: Selector
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Selector = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    """A topology spread constraint that the scheduler must satisfy."""
+
+    term: PodTerm
+    max_skew: int = 1
+    min_domains: int = 1
+    honours_affinity: bool = True
+    honours_taints: bool = False
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str = "TCP"
+    address: str = ""
+    """Empty for all of the node's addresses."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,15 +85,22 @@ class PodSpec:
     gates: tuple[str, ...] = ()
     local_storage: bool = False
     unmodelled: tuple[str, ...] = ()
-    """Scheduling rules that the pod uses and gpuslice does not evaluate, such as "pod anti-affinity"."""
+    """What the pod uses that can steer the scheduler and that gpuslice does not evaluate."""
+    pod_affinity: tuple[PodTerm, ...] = ()
+    pod_anti_affinity: tuple[PodTerm, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    host_ports: tuple[HostPort, ...] = ()
     _hash: int = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         # Analyses look a spec up once for every pod, so its deep hash is computed only once.
-        object.__setattr__(self, "_hash", hash(tuple(getattr(self, f.name) for f in fields(self) if f.compare)))
+        object.__setattr__(self, "_hash", hash(_compared_fields(self)))
 
     def __hash__(self) -> int:
         return self._hash
+
+
+_compared_fields = attrgetter(*(each.name for each in fields(PodSpec) if each.compare))
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +115,25 @@ class PodClaim:
 
     claim: str = ""
     template: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class PodVolume:
+    """A PersistentVolumeClaim that a pod mounts."""
+
+    claim: str
+    template: VolumeRequest | None = None
+    """For a claim that is made anew for each pod."""
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    """The group that a pod's own labels, annotations or owner put it in. Not every group is a gang."""
+
+    kind: str
+    name: str
+    size: int | None = None
+    """The least number of pods that the group needs, where the pod itself tells."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,10 +176,18 @@ class Pod:
     labels: Mapping[str, str] = EMPTY
     pinned: bool = False
     """An annotation marks it as not safe to evict."""
+    volumes: tuple[PodVolume, ...] = ()
+    not_ready: bool = False
+    """Its Ready condition is there, and is not True."""
+    group: Membership | None = None
+    written_spec: PodSpec | None = None
+    """Where the scheduler met a request with a claim of its own making: the spec with that request still in it."""
 
     @property
     def ref(self) -> PodRef:
         return PodRef(self.namespace, self.name)
+
+    key = ref
 
     @property
     def finished(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from gpuslice.analysis.cluster import ClusterReport
 from gpuslice.model.health import SourceStatus
 from gpuslice.model.quantity import format_duration
+from gpuslice.present.causes import detail
 from gpuslice.present.page import Html, draw_sources, tag
 
 _MOST_ROWS = 50
@@ -21,10 +22,10 @@ def draw_cluster(report: ClusterReport | None, sources: Sequence[SourceStatus], 
     waiting = [
         (
             str(blocker.pod.ref),
-            f"{blocker.units} × {blocker.resource}",
+            f"{blocker.diagnosis.units} × {blocker.diagnosis.resource}",
             format_duration(now - blocker.pod.created) if blocker.pod.created else "",
-            blocker.cause,
-            blocker.detail,
+            blocker.diagnosis.cause,
+            detail(blocker.diagnosis),
         )
         for blocker in report.blockers[:_MOST_ROWS]
     ]
@@ -33,7 +34,7 @@ def draw_cluster(report: ClusterReport | None, sources: Sequence[SourceStatus], 
             pool.name,
             pool.resource,
             *(f"{units:g}" for units in (pool.advertised, pool.held, pool.free, pool.unavailable)),
-            f"{pool.fragmentation():.0%}",
+            f"{pool.fragmentation:.0%}",
         )
         for pool in report.pools
     ]

@@ -2,40 +2,80 @@
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
+from gpuslice.analysis.defrag.risks import Strength
 from gpuslice.analysis.defrag.search import Plan
-from gpuslice.model.pods import Pod
+from gpuslice.model.pods import Pod, PodRef
 
 _TIMEOUT = "--timeout=15m"
 _OWN_TO_ONE_POD = ("pod-name", "pod-index", "job-completion-index")
 
 
-def plan_steps(plan: Plan, kubectl: Sequence[str]) -> list[str]:
+def plan_steps(plan: Plan, strength: Mapping[PodRef, Strength], kubectl: Sequence[str]) -> list[str]:
+    """The first cordons and the last uncordons. Each can be run by itself."""
+
     def command(*arguments: str) -> str:
         return shlex.join([*kubectl, *arguments])
 
-    steps = [command("cordon", f"node/{plan.node}")]
+    nodes = [f"node/{node}" for node in plan.cordoned]
+    steps = [command("cordon", *nodes)]
     for pod in (move.pod for move in plan.moves):
         namespace = f"--namespace={pod.namespace}"
         eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}})
         path = f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/pods/{quote(pod.name, safe='')}/eviction"
         # A StatefulSet's replacement has the same name, so the old pod is picked out by its node too.
-        old_pod = f"--field-selector=metadata.name={pod.name},spec.nodeName={plan.node}"
+        old_pod = f"--field-selector=metadata.name={pod.name},spec.nodeName={pod.node}"
         steps += [
             f"printf %s {shlex.quote(eviction)} | {command('create', '--raw', path, '-f', '-')}",
             command("wait", namespace, "pod", old_pod, "--for=delete", _TIMEOUT),
-            command(*_await_replacement(pod), namespace, _TIMEOUT),
+            command(*_await_replacement(pod, strength[pod.ref]), namespace, _TIMEOUT),
         ]
-    return [*steps, command("uncordon", f"node/{plan.node}")]
+    return [*steps, command("uncordon", *nodes)]
 
 
-def _await_replacement(pod: Pod) -> list[str]:
-    if pod.workload and pod.workload.kind in ("Deployment", "StatefulSet"):
-        return ["rollout", "status", f"{pod.workload.kind.lower()}/{pod.workload.name}"]
+def _await_replacement(pod: Pod, before: Strength) -> list[str]:
+    kind, name = (pod.controller.kind, pod.controller.name) if pod.controller else ("", "")
+    # A pod that was not Ready before cannot be expected to be afterwards.
+    arrived = "--for=condition=PodScheduled" if pod.not_ready else "--for=condition=Ready"
+    if kind == "StatefulSet":
+        return ["wait", f"pod/{pod.name}", "--for=create", arrived]
+    if pod.workload and pod.workload.kind == "Deployment" and before.whole:
+        return ["rollout", "status", f"deployment/{pod.workload.name}"]
+    if kind in ("ReplicaSet", "ReplicationController") and not pod.not_ready:
+        return ["wait", f"{kind.lower()}/{name}", f"--for=jsonpath={{.status.readyReplicas}}={before.serving}"]
     labels = ",".join(
         f"{key}={value}" for key, value in sorted(pod.labels.items()) if not key.endswith(_OWN_TO_ONE_POD)
     )
     unfinished = "--field-selector=status.phase!=Succeeded,status.phase!=Failed"
-    return ["wait", "pod", f"--selector={labels}", unfinished, "--for=create", "--for=condition=Ready"]
+    return ["wait", "pod", f"--selector={labels}", unfinished, "--for=create", arrived]
+
+
+def as_script(plan: Plan, steps: Sequence[str]) -> list[str]:
+    """One compound command, so that a shell reads all of it first and stops at the first failure.
+
+    It ends a failure with `! true`, which gives the status 1 and closes no shell, even one with `set -e`.
+    """
+    cordon, *middle, uncordon = steps
+    nodes = ", ".join(plan.cordoned)
+    is_or_are = f"Nodes {nodes} are" if plan.cordoned[1:] else f"Node {nodes} is"
+
+    def say(text: str) -> str:
+        return f"  printf '%s\\n' {shlex.quote(text)}"
+
+    return [
+        f"if ! {cordon}; then",
+        say(f"Stopped before any eviction. {is_or_are} cordoned only if kubectl said so above."),
+        "  ! true",
+        "elif ! {",
+        *(f"  {step} &&" for step in middle),
+        f"  {uncordon}",
+        "}; then",
+        say(f"Stopped at the step that failed above. {is_or_are} still cordoned, and an evicted pod may be Pending."),
+        say(f"To let pods come back, run: {uncordon}"),
+        "  ! true",
+        "else",
+        say(f"Done. {is_or_are} uncordoned."),
+        "fi",
+    ]

@@ -6,12 +6,12 @@ import sys
 import types
 
 FORWARDED = {
-    "gpuslice.analysis.advice": "gpuslice.analysis.defrag.advice",
+    "gpuslice.analysis.advice": "gpuslice.released.defrag",
     "gpuslice.analysis.contention": "gpuslice.analysis.probe.estimate",
-    "gpuslice.analysis.eviction": "gpuslice.analysis.defrag.eviction",
+    "gpuslice.analysis.eviction": "gpuslice.released.defrag",
     "gpuslice.analysis.guards": "gpuslice.analysis.probe.guards",
     "gpuslice.analysis.ids": "gpuslice.analysis.node.ids",
-    "gpuslice.analysis.placement": "gpuslice.analysis.scheduling.placement",
+    "gpuslice.analysis.placement": "gpuslice.released.defrag",
 }
 """Each released module that has moved, and the module that now has its names."""
 

@@ -1,65 +1,133 @@
 """The cluster exporter."""
 
+import logging
 import threading
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
-from gpuslice.analysis.cluster import ClusterReport, analyse_cluster
+from gpuslice.analysis.cluster import ClusterReport, analyse_state
+from gpuslice.analysis.scheduling.findings import Unknown
+from gpuslice.analysis.scheduling.state import ClusterState
+from gpuslice.analysis.scheduling.work import Allowance, Missing
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.dra import collect_dra
-from gpuslice.metrics.exporter import collect_build, collect_sources
+from gpuslice.metrics.exporter import collect_build, collect_optional_kinds, collect_sources
 from gpuslice.metrics.pending import collect_pending
 from gpuslice.metrics.pools import collect_pools
-from gpuslice.metrics.render import Renderer
+from gpuslice.metrics.render import Renderer, render_once
+from gpuslice.model.cluster import Change, Cluster
+from gpuslice.model.health import SourceStatus
+from gpuslice.model.pods import PodRef
 from gpuslice.model.resources import GpuResources
 from gpuslice.present.cluster_page import draw_cluster
+from gpuslice.present.doubts import because
 from gpuslice.present.page import draw_page
 from gpuslice.server.refresh import Rendering
 from gpuslice.sources.health import Health
-from gpuslice.sources.kubernetes.whole_cluster import ClusterClaims, ClusterObjects
+
+log = logging.getLogger(__name__)
+
+_ROUND_STEPS = 400_000
+"""What one round may spend on searching for devices. The rest is done in the next, after the numbers are out."""
+
+
+class Feed(Protocol):
+    @property
+    def healths(self) -> Sequence[Health]: ...
+
+    @property
+    def tried(self) -> bool: ...
+
+    @property
+    def fresh(self) -> bool: ...
+
+    def start(self, stop: threading.Event) -> None: ...
+
+    def statuses(self) -> list[SourceStatus]: ...
+
+    def optional_kinds(self) -> Mapping[str, bool]: ...
+
+    def changes(self) -> Iterable[Change]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    resources: GpuResources = GpuResources()
+    pool_label: str | None = None
+    dra_devices: bool = True
 
 
 class ClusterExporter:
     def __init__(
-        self, objects: ClusterObjects, claims: ClusterClaims | None, resources: GpuResources, pool_label: str | None
+        self, feed: Feed, settings: Settings, notify: Callable[[], None], *, clock: Callable[[], float] = time.time
     ) -> None:
-        self._objects = objects
-        self._claims = claims
-        self._mirrors = [source.mirror for source in (objects, claims) if source]
-        self._resources = resources
-        self._pool_label = pool_label
+        self._feed = feed
+        self._settings = settings
+        self._notify = notify
+        self._clock = clock
+        self._state = ClusterState(Cluster(), settings.resources)
         self._renderer = Renderer()
-        self._version: object = None
+        self._analysed: int | None = None
+        """The state's version that the report is whole for."""
         self._report: ClusterReport | None = None
         self._standing = Samples()
         """The samples that change only when the objects do."""
-        self.healths: Sequence[Health] = [mirror.health for mirror in self._mirrors]
+        self._over_share: set[PodRef] = set()
+        self.healths = feed.healths
 
     def start(self, stop: threading.Event) -> None:
-        for mirror in self._mirrors:
-            mirror.start(stop)
+        self._feed.start(stop)
 
     def render(self) -> Rendering:
-        ready = all(health.tried for health in self.healths)
-        statuses = [health.status() for health in self.healths]
+        ready, own, samples = self._feed.tried, Samples(), Samples()
+        collect_build(own, simulated=False)
+        report, statuses = self.collect(own, samples)
+        now = self._clock()
+        return Rendering(
+            self._renderer.render(own, samples),
+            lambda: draw_page("cluster", [], draw_cluster(report, statuses, now)),
+            ready,
+            lambda: render_once(own),
+        )
+
+    def collect(self, own: Samples, samples: Samples) -> tuple[ClusterReport | None, list[SourceStatus]]:
+        """`own` gets what is said of the exporter itself."""
+        statuses = self._feed.statuses()
+        collect_sources(own, statuses)
+        collect_optional_kinds(own, self._feed.optional_kinds())
         self._analyse()
-        report, now, samples = self._report, time.time(), Samples()
-        collect_build(samples, simulated=False)
-        collect_sources(samples, statuses)
-        if report:
-            collect_pending(samples, report.blockers, now)
-        metrics = self._renderer.render(self._standing, samples)
-        return Rendering(metrics, lambda: draw_page("cluster", [], draw_cluster(report, statuses, now)), ready)
+        samples.include(self._standing)
+        if self._report:
+            collect_pending(samples, self._report.blockers, self._clock())
+        return self._report, statuses
 
     def _analyse(self) -> None:
-        version = [(mirror.changes, mirror.health.fresh) for mirror in self._mirrors]
-        if version == self._version:
+        state, fresh = self._state, self._feed.fresh
+        state.apply(self._feed.changes())
+        if fresh and self._analysed == state.version:
             return
-        self._report, self._standing, self._version = None, Samples(), None
-        if self._objects.mirror.health.fresh:
-            dra = self._claims.read() if self._claims and self._claims.mirror.health.fresh else None
-            self._report = analyse_cluster(replace(self._objects.read(), dra=dra), self._resources, self._pool_label)
-            collect_pools(self._standing, self._report)
-            collect_dra(self._standing, self._report.claims, self._resources)
-        self._version = version
+        self._report, self._standing, self._analysed = None, Samples(), None
+        if not fresh:
+            return
+        state.allowance = Allowance(_ROUND_STEPS, _ROUND_STEPS // 2)
+        self._report = analyse_state(state, self._settings.pool_label)
+        state.sweep()
+        collect_pools(self._standing, self._report)
+        for claims in self._report.claims:
+            collect_dra(self._standing, claims, state.resources, devices=self._settings.dra_devices)
+        self._log_over_share(self._report)
+        if state.allowance.put_off:
+            self._notify()
+        else:
+            self._analysed = state.version
+
+    def _log_over_share(self, report: ClusterReport) -> None:
+        self._over_share &= self._state.pods.pending.keys()
+        for blocker in report.blockers:
+            found, ref = blocker.diagnosis.finding, blocker.pod.ref
+            if isinstance(found, Unknown) and found.doubt.missing in (Missing.NODE_SHARE, Missing.REQUEST_SHARE):
+                if ref not in self._over_share:
+                    log.warning("the cause for %s is unknown, because %s", ref, because(found.doubt))
+                self._over_share.add(ref)

@@ -148,14 +148,18 @@ class Prober:
                 records[uuid] = slot.probe.record(now, stale_after, has_context=slot.has_context)
             return records
 
+    def seconds_until_due(self) -> float | None:
+        """None while no device may be probed."""
+        with self._lock:
+            due_at = min((slot.due_at for slot in self._slots.values() if slot.may_step), default=None)
+        return None if due_at is None else max(0, due_at - self._clock())
+
     def start(self, stop: threading.Event, read_now: Callable[[], NodeReport]) -> None:
         def run() -> None:
             while not stop.is_set():
                 self._wake.clear()
-                with self._lock:
-                    due_at = min((slot.due_at for slot in self._slots.values() if slot.may_step), default=None)
-                if due_at is None or due_at > self._clock():
-                    self._wake.wait(self._policy.interval if due_at is None else due_at - self._clock())
+                if (wait := self.seconds_until_due()) != 0:
+                    self._wake.wait(wait or self._policy.interval)
                     continue
                 try:
                     self.observe(read_now(), launch=True)

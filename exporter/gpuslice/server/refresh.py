@@ -1,14 +1,19 @@
 """The loop that renders after every change, so that a scrape only has to send bytes."""
 
-import gzip
 import logging
+import math
 import threading
 import time
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Protocol
 
+from gpuslice.metrics.declare import Samples
+from gpuslice.metrics.exporter import AGE
+from gpuslice.metrics.render import render_once
+from gpuslice.present.page import draw_page, tag
 from gpuslice.sources.health import Health
 
 log = logging.getLogger(__name__)
@@ -17,21 +22,51 @@ HEARTBEAT = 10.0
 """The longest time between renderings, for the values that move with the clock alone."""
 _COALESCE = 0.03
 _STALLED = 120.0
+_GZIP = 16 + zlib.MAX_WBITS
+
+
+@lru_cache(maxsize=64)
+def _age_family(age: float) -> bytes:
+    samples = Samples()
+    samples.add(AGE, age)
+    return render_once(samples)
 
 
 @dataclass(frozen=True)
 class Rendering:
-    metrics: bytes
+    families: bytes
+    """All but the age, which is known only at the scrape."""
     draw_page: Callable[[], str]
     ready: bool = True
+    own_families: Callable[[], bytes] = bytes
+    """Those that are about the exporter itself."""
 
     @cached_property
-    def compressed(self) -> bytes:
-        return gzip.compress(self.metrics, compresslevel=1)
+    def metrics(self) -> bytes:
+        """As they are when no change waits."""
+        return self.families + _age_family(0)
+
+    def scrape(self, age: float, *, compressed: bool) -> bytes:
+        if not compressed:
+            return self.families + _age_family(age) if age else self.metrics
+        start, compressor = self._compressed_start
+        rest = compressor.copy()
+        return b"".join((start, rest.compress(_age_family(age)), rest.flush()))
+
+    @cached_property
+    def _compressed_start(self) -> tuple[bytes, "zlib._Compress"]:
+        compressor = zlib.compressobj(level=1, wbits=_GZIP)
+        return compressor.compress(self.families) + compressor.flush(zlib.Z_SYNC_FLUSH), compressor
 
     @cached_property
     def page(self) -> bytes:
         return self.draw_page().encode(errors="replace")
+
+    @cached_property
+    def withdrawn(self) -> "Rendering":
+        """What is left of it once it is too old."""
+        notice = tag("p", "The analysis is too far behind, so its numbers are withdrawn. See the exporter's log.")
+        return Rendering(self.own_families(), lambda: draw_page("is behind", [], notice), self.ready)
 
 
 class Exporter(Protocol):
@@ -43,14 +78,27 @@ class Exporter(Protocol):
 
 
 class Refresher:
-    def __init__(self) -> None:
+    def __init__(self, stale_after: float | None = None) -> None:
+        self._stale_after = stale_after or _STALLED
         self._wake = threading.Event()
+        self._lock = threading.Lock()
         self._rendering: Rendering | None = None
         self._rendered_at = time.monotonic()
         self._failing = False
+        self._unseen_since = math.inf
+        """When the oldest change came that no rendering has begun on."""
+        self._in_work_since = math.inf
+        """The same, for those that are being rendered."""
 
     def notify(self) -> None:
+        with self._lock:
+            self._unseen_since = min(self._unseen_since, time.monotonic())
         self._wake.set()
+
+    @property
+    def age(self) -> float:
+        with self._lock:
+            return round(max(0, time.monotonic() - min(self._unseen_since, self._in_work_since)), 2)
 
     @property
     def healthy(self) -> bool:
@@ -58,16 +106,26 @@ class Refresher:
 
     @property
     def current(self) -> Rendering | None:
-        """None rather than old numbers, if rendering fails or has stalled."""
-        return self._rendering if self.healthy else None
+        """Never old numbers: None if rendering fails, and only the exporter's own series while it is too far behind."""
+        rendering = self._rendering
+        return rendering.withdrawn if rendering and self.age > self._stale_after else rendering
 
     def refresh(self, exporter: Exporter) -> None:
+        with self._lock:
+            self._in_work_since = min(self._in_work_since, self._unseen_since, time.monotonic())
+            self._unseen_since = math.inf
         try:
             self._rendering, self._rendered_at, self._failing = exporter.render(), time.monotonic(), False
         except Exception:
             if not self._failing:
                 log.exception("cannot render the metrics; please report this as a bug")
             self._rendering, self._failing = None, True
+            return
+        if (age := self.age) > self._stale_after:
+            log.warning(
+                "the analysis was %.0f s behind, so its numbers were withdrawn; give the exporter more CPU", age
+            )
+        self._in_work_since = math.inf
 
     def run(self, exporter: Exporter, stop: threading.Event) -> None:
         while not stop.is_set():

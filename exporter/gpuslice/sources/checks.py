@@ -1,7 +1,7 @@
 """`doctor`'s checks: each tries one thing that an exporter needs, and says what mends it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -16,8 +16,8 @@ from gpuslice.present.wording import counted, some
 from gpuslice.sources.cuda.workers import START_TIMEOUT, probe_worker
 from gpuslice.sources.driver import Cuda, Nvml
 from gpuslice.sources.kubelet.client import Kubelet
+from gpuslice.sources.kubernetes import catalogue
 from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
-from gpuslice.sources.kubernetes.kinds.slices import API
 from gpuslice.sources.kubernetes.one_node import read_local_once
 from gpuslice.sources.procfs import Procfs
 
@@ -57,9 +57,11 @@ def check_cluster(kubeconfig: str | None, context: str | None, timeout: float, n
         reached = Check("API server", "skipped" if node else "failed", "no cluster is configured; set --kubeconfig")
     yield reached
     for connection in connections:
-        claims = ["resourceslices"] if node else ["resourceslices", "deviceclasses", "resourceclaims"]
-        for path in ("/api/v1/nodes", "/api/v1/pods", *(f"{API}/{kind}" for kind in claims)):
-            yield from _check_permissions(connection, path)
+        for kind in catalogue.NODE_ACCOUNT if node else catalogue.CLUSTER_ACCOUNT:
+            for check in _check_permissions(connection, kind.path):
+                if check.status == "failed" and kind in (*catalogue.OPTIONAL, *catalogue.FOR_DEFRAG):
+                    check = replace(check, status="skipped", detail=f"it is optional; {check.detail}")
+                yield check
         if node:
             yield _attempt("node name", partial(_find_node, connection, node))
 

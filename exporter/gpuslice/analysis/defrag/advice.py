@@ -1,18 +1,37 @@
-"""What `defrag` has to say about a pending pod: a plan, a node to repartition, or why there is neither."""
+"""What `defrag` finds for a pending pod: a plan, a node to repartition, or why there is neither."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
-from gpuslice.analysis.defrag.eviction import EvictionRules
-from gpuslice.analysis.defrag.search import Plan, Search, find_plan
-from gpuslice.analysis.scheduling.causes import Blocker, Cause, explain
-from gpuslice.analysis.scheduling.mig_layout import find_recarvings
-from gpuslice.analysis.scheduling.placement import Board, copies, whole_request
-from gpuslice.analysis.units import gpu_request
+from gpuslice.analysis.defrag.eviction import EvictionRules, Objection
+from gpuslice.analysis.defrag.risks import Risks, assess
+from gpuslice.analysis.defrag.search import Plan, Planner
+from gpuslice.analysis.scheduling import findings
+from gpuslice.analysis.scheduling.binding import evict
+from gpuslice.analysis.scheduling.causes import Case
+from gpuslice.analysis.scheduling.filters import Verdict
+from gpuslice.analysis.scheduling.findings import Cause
+from gpuslice.analysis.scheduling.gangs import Gang, gang_of
+from gpuslice.analysis.scheduling.mig_layout import wrong_layouts
+from gpuslice.analysis.scheduling.pending import Blocker, explain
+from gpuslice.analysis.scheduling.request import asks_for_gpus, request_of
+from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.model.pods import Pod
-from gpuslice.present.wording import counted, some
 
-_BEYOND_MOVES = (Cause.GATED, Cause.OTHER, Cause.NO_SUCH_RESOURCE, Cause.SELECTOR, Cause.TAINT, Cause.TOO_LARGE)
+_BEYOND_MOVES = (Cause.GATED, Cause.NO_SUCH_RESOURCE, Cause.SELECTOR, Cause.TAINT, Cause.TOO_LARGE)
+
+
+class Outcome(Enum):
+    PLAN = auto()
+    REPARTITION = auto()
+    BEYOND_MOVES = auto()
+    UNKNOWN = auto()
+    ROOM_IS_COMING = auto()
+    """It fits once the pods that are terminating have gone."""
+    INCOMPLETE_GANG = auto()
+    NONE_FOUND = auto()
+    OUT_OF_TIME = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,79 +43,84 @@ class Repartition:
 @dataclass(frozen=True, slots=True)
 class Advice:
     blocker: Blocker
-    summary: str
+    outcome: Outcome
+    gang: Gang | None = None
     plan: Plan | None = None
+    risks: Risks | None = None
     conclusive: bool = True
+    out_of_time: bool = False
     repartition: Repartition | None = None
-    notes: tuple[str, ...] = ()
+    stuck: Mapping[Objection, Sequence[Pod]] = field(default_factory=dict)
+    still_waiting: tuple[Pod, ...] = ()
+    """The other pending pods of its Job."""
+    shared_nodes: int = 0
+    """How many nodes were not opened because their units are replicas."""
 
 
-def advise(board: Board, pod: Pod, rules: EvictionRules, time_used: Callable[[], float]) -> Advice:
-    blockers = list(explain(board, [pod]))
-    for blocker, ask in zip(blockers, board.need(pod).asks, strict=True):
-        if blocker.cause is Cause.MIG_LAYOUT:
-            nodes = [found.node for found in find_recarvings(board, pod.spec.constraints, ask)]
-            best = min((Repartition(node, _gpu_tenants(board, node)) for node in nodes), key=lambda r: len(r.stops))
-            summary = (
-                f"Repartition {best.node} so that it has {blocker.units} of {blocker.resource}. "
-                f"A new MIG layout stops the node's GPU tenants: {counted(len(best.stops), 'pod')}."
-            )
-            return Advice(blocker, summary, repartition=best)
-        if blocker.cause in _BEYOND_MOVES:
-            return Advice(blocker, "No plan: moving pods does not mend this cause.")
-    if pod.claims:
-        return Advice(blockers[0], "No plan: defrag does not plan for a pod with resource claims.", conclusive=False)
-    search = find_plan(board, pod, rules, time_used)
-    if search.plan is None:
-        return Advice(blockers[0], _no_plan(search), None, search.conclusive, notes=_stuck(search))
-    summary = f"Moving {counted(len(search.plan.moves), 'pod')} opens {search.plan.node}."
-    return Advice(blockers[0], summary, search.plan, search.conclusive, notes=_caveats(board, pod, search, search.plan))
+def advise(state: ClusterState, pod: Pod, rules: EvictionRules, time_used: Callable[[], float]) -> Advice:
+    gang = gang_of(state, pod)
+    if gang and pod not in gang.waiting:
+        gang = None
+    waiting = gang.waiting if gang else (pod,)
+    blockers = list(explain(state, [pod]))
+    advice = Advice(blockers[0], Outcome.NONE_FOUND, gang)
+    for blocker in blockers:
+        if isinstance(blocker.diagnosis.finding, findings.Unknown):
+            return Advice(blocker, Outcome.UNKNOWN, gang, conclusive=False)
+        if blocker.diagnosis.cause in _BEYOND_MOVES:
+            return Advice(blocker, Outcome.BEYOND_MOVES, gang)
+    if gang and len(gang.placed) + len(gang.waiting) < gang.size:
+        return replace(advice, outcome=Outcome.INCOMPLETE_GANG)
+    if not gang and blockers[0].diagnosis.cause is Cause.OTHER:
+        return replace(advice, outcome=Outcome.BEYOND_MOVES)
+    if len(waiting) == 1 and (leaving := _terminating_in_the_way(state, pod)):
+        return replace(advice, outcome=Outcome.ROOM_IS_COMING, stuck={Objection.TERMINATING: leaving})
+
+    planner = Planner(state, waiting, rules, time_used)
+    plan = planner.search()
+    advice = replace(advice, conclusive=planner.conclusive, out_of_time=planner.out_of_time)
+    if plan and not plan.moves:
+        return replace(advice, outcome=Outcome.BEYOND_MOVES, conclusive=True)
+    if plan:
+        risks = assess(state, planner, plan)
+        plan, others = replace(plan, certain=not risks.any), _others_of_its_job(state, pod, waiting)
+        return replace(advice, outcome=Outcome.PLAN, plan=plan, risks=risks, still_waiting=others)
+    for blocker in blockers:
+        if blocker.diagnosis.cause is Cause.MIG_LAYOUT:
+            return Advice(blocker, Outcome.REPARTITION, gang, repartition=_repartition(state, pod))
+    outcome = Outcome.OUT_OF_TIME if planner.out_of_time else Outcome.NONE_FOUND
+    shared = sum((case.available & case.gpus.replicas).bit_count() for case in _cases(state, pod))
+    return replace(advice, outcome=outcome, stuck=planner.stuck, shared_nodes=shared)
 
 
-def _gpu_tenants(board: Board, node: str) -> tuple[Pod, ...]:
-    tenants = (pod for pod in board.pods_on.get(node, ()) if pod.claims or gpu_request(pod.spec, board.resources))
-    return tuple(sorted(tenants, key=lambda pod: pod.ref))
+def _cases(state: ClusterState, pod: Pod) -> list[Case]:
+    request = request_of(state, pod)
+    verdict = Verdict(state, request)
+    return [Case.of(state, request, verdict, allocator) for allocator in request.allocators]
 
 
-def _no_plan(search: Search) -> str:
-    if not search.conclusive:
-        return "No plan was found in the time allowed, though one may exist; raise --search-time."
-    return "No plan: on no node can enough pods be moved, within their budgets, to places where they all fit."
+def _terminating_in_the_way(state: ClusterState, pod: Pod) -> list[Pod]:
+    terminating = [other for other in state.pods.bound() if other.deleting]
+    with state.fork():
+        for other in terminating:
+            evict(state, other)
+        nodes = Verdict(state, request_of(state, pod)).feasible
+    near = [other for other in terminating if state.nodes.one(other.node) & nodes]
+    return sorted(near or terminating, key=lambda other: other.ref) if nodes else []
 
 
-def _stuck(search: Search) -> tuple[str, ...]:
-    return tuple(
-        f"{some(str(pod.ref) for pod in pods)} cannot move: {reason}."
-        for reason, pods in sorted(search.stuck.items(), key=lambda item: -len(item[1]))
+def _others_of_its_job(state: ClusterState, pod: Pod, waiting: Sequence[Pod]) -> tuple[Pod, ...]:
+    if not pod.controller or pod.controller.kind != "Job":
+        return ()
+    same = (p for p in state.pods.pending.values() if (p.namespace, p.controller) == (pod.namespace, pod.controller))
+    return tuple(other for other in same if other not in waiting)
+
+
+def _repartition(state: ClusterState, pod: Pod) -> Repartition:
+    def tenants(node: str) -> tuple[Pod, ...]:
+        return tuple(sorted((p for p in state.pods.on_node[node] if asks_for_gpus(state, p)), key=lambda p: p.ref))
+
+    layouts = (
+        each for c in _cases(state, pod) for each in wrong_layouts(state, c.allocator, c.gpus.units, c.accepting)
     )
-
-
-def _caveats(board: Board, pod: Pod, search: Search, plan: Plan) -> tuple[str, ...]:
-    notes = ["Where each pod lands is the scheduler's choice, so `to` is a prediction."]
-    if not plan.certain:
-        notes.append(
-            "Another choice may leave a later pod no place. If a replacement stays Pending, uncordon the node."
-        )
-    if not search.conclusive:
-        notes.append("The search ran out of time, so a shorter plan may exist; raise --search-time.")
-    for each in (pod, *(move.pod for move in plan.moves)):
-        if each.spec.unmodelled:
-            notes.append(f"{each.ref} uses {some(each.spec.unmodelled, 9)}, which gpuslice does not model.")
-
-    opened, node = dict(board.room(plan.node)), board.nodes[plan.node]
-    for move in plan.moves:
-        for name, amount in whole_request(move.pod.spec).items():
-            opened[name] += amount
-    rivals = [
-        str(other.ref)
-        for other in board.pending
-        if other is not pod
-        and not other.spec.gates
-        and other.spec.priority >= pod.spec.priority
-        and gpu_request(other.spec, board.resources)
-        and copies(whole_request(other.spec), opened)
-        and board.accepts(other.spec.constraints, node)
-    ]
-    if rivals:
-        notes.append(f"Other pending pods would fit there too, and may get it first: {some(rivals)}.")
-    return tuple(notes)
+    return min((Repartition(each.node, tenants(each.node)) for each in layouts), key=lambda each: len(each.stops))

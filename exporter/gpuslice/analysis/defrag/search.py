@@ -1,18 +1,20 @@
-"""The fewest evictions from one node that let a pending pod run there."""
+"""The fewest evictions that let pending pods run."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from gpuslice.analysis.defrag.eviction import EvictionRules
-from gpuslice.analysis.defrag.rehoming import Rehoming
-from gpuslice.analysis.scheduling.placement import Board, whole_request
-from gpuslice.analysis.units import gpu_request
-from gpuslice.model.pods import Pod
-from gpuslice.model.quantity import Amounts
-
-NO_HOME = "no other node has room for it"
+from gpuslice.analysis.defrag.eviction import EvictionRules, Objection, Objections
+from gpuslice.analysis.defrag.homes import Homes
+from gpuslice.analysis.defrag.sites import Occupant, Site, after, find_sites, least_moves, subsets
+from gpuslice.analysis.defrag.trial import Seats, Trial, seat
+from gpuslice.analysis.scheduling.binding import evict
+from gpuslice.analysis.scheduling.filters import Verdict
+from gpuslice.analysis.scheduling.request import request_of
+from gpuslice.analysis.scheduling.state import ClusterState
+from gpuslice.analysis.units import size_of
+from gpuslice.model.pods import Pod, PodRef
 
 _EXACT_SHARE = 0.75
 """Of the time allowed. The rest is kept for a greedy plan."""
@@ -26,176 +28,197 @@ class Move:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    node: str
-    moves: tuple[Move, ...]
-    certain: bool
-    """Every moved pod finds a place, whatever the scheduler chooses."""
+    seats: Seats = ()
+    moves: tuple[Move, ...] = ()
+    certain: bool = False
 
+    @property
+    def nodes(self) -> list[str]:
+        """Those that it opens."""
+        left = {move.pod.node for move in self.moves}
+        seated = list(dict.fromkeys(node for _, node in self.seats))
+        return [node for node in seated if node in left] or seated
 
-@dataclass(frozen=True, slots=True)
-class Search:
-    plan: Plan | None
-    conclusive: bool
-    """No shorter plan exists, or with no plan, none at all."""
-    stuck: dict[str, list[Pod]]
-    """The pods that are in the way and cannot move, by the reason."""
+    @property
+    def node(self) -> str:
+        return self.nodes[0]
+
+    @property
+    def cordoned(self) -> list[str]:
+        """No moved pod may come back, or take room that a waiting pod needs."""
+        return sorted({node for _, node in self.seats} | {move.pod.node for move in self.moves})
 
 
 class _OutOfTimeError(Exception):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class _Site:
-    """A node that could be opened."""
+class Planner:
+    """One pod gets a shortest plan. Several get their nodes one after another, each the cheapest that is left."""
 
-    node: str
-    deficit: Amounts
-    groups: list[list[Pod]]
-    """Its movable pods. Those in a group are interchangeable, and the least missed come first."""
-    least_moves: int
-
-
-def find_plan(board: Board, pod: Pod, rules: EvictionRules, time_used: Callable[[], float]) -> Search:
-    """`time_used` gives the share of the allowed time that has passed."""
-    return _Planner(board, pod, rules, time_used).search()
-
-
-def _loss(pods: Sequence[Pod]) -> tuple[float, ...]:
-    """Lower is better: pods whose rules we can check, then low priority, then young."""
-    priorities = [pod.spec.priority for pod in pods]
-    unchecked = any(pod.spec.unmodelled for pod in pods)
-    return unchecked, max(priorities), sum(priorities), -sum(pod.created or 0 for pod in pods)
-
-
-def _after(deficit: Amounts, pod: Pod, count: int = 1) -> Amounts:
-    request = whole_request(pod.spec)
-    return {name: left for name, amount in deficit.items() if (left := amount - count * request.get(name, 0)) > 0}
-
-
-def _least_moves(deficit: Amounts, pods: Sequence[Pod]) -> int | None:
-    """A lower bound, or None if moving them all is not enough."""
-    requests, least = [whole_request(pod.spec) for pod in pods], 0
-    for name, amount in deficit.items():
-        freed = accumulate(sorted((request.get(name, 0) for request in requests), reverse=True))
-        count = next((count for count, total in enumerate(freed, 1) if total >= amount), None)
-        if count is None:
-            return None
-        least = max(least, count)
-    return least
-
-
-class _Planner:
-    def __init__(self, board: Board, pod: Pod, rules: EvictionRules, time_used: Callable[[], float]) -> None:
-        self._board, self._pod, self._rules, self._time_used = board, pod, rules, time_used
+    def __init__(
+        self, state: ClusterState, waiting: Sequence[Pod], rules: EvictionRules, time_used: Callable[[], float]
+    ) -> None:
+        """`time_used` gives the share of the allowed time that has passed."""
+        self._state, self._rules, self._time_used = state, rules, time_used
+        self._waiting = sorted(waiting, key=lambda pod: size_of(pod.spec, state.resources), reverse=True)
         self._limit = _EXACT_SHARE
-        self._homes = Rehoming(board, self._check_time)
-        self._stuck: dict[str, list[Pod]] = defaultdict(list)
-        self._sites: list[_Site] = []
         self._best: Plan | None = None
+        self._stuck: dict[PodRef, tuple[Objection, Pod]] = {}
+        self._has_terms = any(p.spec.pod_affinity or p.spec.pod_anti_affinity or p.spec.spreads for p in waiting)
+        self.objections = Objections(state, rules, waiting)
+        self.homes = Homes(state, self._check_time, across_products=rules.permissions.across_products)
+        self.conclusive = True
+        """No shorter plan exists, or with no plan, none at all."""
+        self.out_of_time = False
 
-    def search(self) -> Search:
-        surveyed = False
-        try:
-            self._survey()
-            surveyed = True
-            self._search_exactly()
-            conclusive = True
-        except _OutOfTimeError:
-            # Shorter plans are tried first, so any plan found is a shortest one.
-            conclusive = surveyed and self._best is not None
-            if not conclusive:
-                self._search_greedily()
-        return Search(self._best, conclusive, dict(self._stuck))
+    @property
+    def stuck(self) -> dict[Objection, list[Pod]]:
+        """The pods that are in the way and cannot move."""
+        found = defaultdict(list)
+        for _, (objection, pod) in sorted(self._stuck.items()):
+            found[objection].append(pod)
+        return dict(found)
+
+    def search(self) -> Plan | None:
+        plan: Plan | None = Plan()
+        for pod in self._waiting:
+            if plan is not None:
+                had_choice = bool(plan.seats)
+                plan = self._extend(plan, pod)
+                self.conclusive &= not had_choice or (plan is not None and len(plan.moves) <= 1)
+        return plan
 
     def _check_time(self) -> None:
         if self._time_used() > self._limit:
             raise _OutOfTimeError
 
-    def _survey(self) -> None:
-        need, request = self._board.need(self._pod), whole_request(self._pod.spec)
-        for node in self._board.candidates(need.constraints, need.asks[0].supply).available:
-            self._check_time()
-            if any(node.allocatable.get(name, 0) < amount for name, amount in request.items()):
-                continue
-            room = self._board.room(node.name)
-            deficit = {name: amount - room[name] for name, amount in request.items() if amount > room[name]}
-            groups: dict[object, list[Pod]] = defaultdict(list)
-            for pod in sorted(self._board.pods_on.get(node.name, ()), key=lambda pod: (_loss([pod]), pod.ref)):
-                if _after(deficit, pod) == deficit:
-                    continue
-                if objection := self._rules.objection(pod) or (not self._homes.has_a_home(pod) and NO_HOME):
-                    self._stuck[objection].append(pod)
-                else:
-                    groups[pod.spec, self._rules.budgets(pod)].append(pod)
-            if least := _least_moves(deficit, [pod for group in groups.values() for pod in group]):
-                self._sites.append(_Site(node.name, deficit, list(groups.values()), least))
+    def _extend(self, plan: Plan, pod: Pod) -> Plan | None:
+        """The plan with a node for one more pod."""
+        self._best, sites = None, self._sites(plan, pod)
+        ranked = [(least, site) for site in sites if (least := least_moves(site.deficit, site.occupants)) is not None]
+        ranked.sort(key=lambda each: each[0])
+        try:
+            if not self.out_of_time:
+                self._search_exactly(plan, pod, ranked)
+                return self._best
+        except _OutOfTimeError:
+            if self._best:  # Shorter plans are tried first, so this is a shortest one.
+                return self._best
+        self.conclusive, self.out_of_time, self._limit = False, True, 1.0
+        with suppress(_OutOfTimeError):
+            self._search_greedily(plan, pod, (site for _, site in ranked))
+        return self._best
 
-    def _search_exactly(self) -> None:
-        sizes = [sum(map(len, site.groups)) for site in self._sites]
-        for moves in range(1, max(sizes, default=0) + 1):
-            for site, size in zip(self._sites, sizes, strict=True):
-                if site.least_moves <= moves <= size:
-                    for pods in self._subsets(site.groups, site.deficit, moves):
-                        self._consider(site.node, pods)
+    def _sites(self, plan: Plan, pod: Pod) -> list[Site]:
+        """As they would be once the plan so far has been carried out."""
+        state = self._state
+        uncordoned = state.lasting("uncordoned", lambda: state.nodes.where(lambda node: not node.cordoned))
+        with state.fork():
+            for move in plan.moves:
+                evict(state, move.pod)
+            seat(state, plan.seats)
+            request = request_of(state, pod)
+            free = Verdict(state, request).feasible & uncordoned
+            for allocator in request.allocators:
+                free &= ~allocator.availability(pod).replicas
+            if not free:
+                return list(find_sites(state, request, uncordoned))
+            # A member that needs no move takes a node that is cordoned anyway, or else the one with the least to spare.
+            free = free & state.nodes.named(plan.cordoned) or free
+            for allocator in request.allocators:
+                free = allocator.availability(pod).free.lowest(free)
+            return list(find_sites(state, request, free))
+
+    def _search_exactly(self, plan: Plan, pod: Pod, ranked: list[tuple[int, Site]]) -> None:
+        """A site's occupants are looked into only once its lower bound comes up."""
+        movable: dict[str, Site | None] = {}
+        for size in range(max((len(site.occupants) for _, site in ranked), default=0) + 1):
+            for least, site in ranked:
+                if least > size:
+                    break
+                if site.node not in movable:
+                    movable[site.node] = self._movable(plan, pod, site)
+                if (found := movable[site.node]) and size <= len(found.occupants):
+                    for pods in subsets(found, size, self._kind, self._check_time):
+                        self._consider(plan, pod, site.node, pods)
+                if self._best and not size:
+                    return
             if self._best:
                 return
 
-    def _subsets(self, groups: list[list[Pod]], deficit: Amounts, size: int) -> Iterator[list[Pod]]:
-        """The sets of exactly this many pods that cover the deficit, taking from the front of each group."""
+    def _search_greedily(self, plan: Plan, pod: Pod, sites: Iterable[Site]) -> None:
+        for site in sites:
+            self._check_time()
+            if not (found := self._movable(plan, pod, site)):
+                continue
+            deficit = found.deficit
+            chosen: list[Pod] = []
+            for each in sorted(found.occupants, key=self._urgency, reverse=True):
+                helps = each.must_go or after(deficit, each) != deficit
+                if not helps and not found.is_sum and not deficit:
+                    helps = not self._opens(plan, pod, site.node, chosen)
+                if helps and self._rules.within_budgets([*chosen, each.pod]):
+                    deficit = after(deficit, each)
+                    chosen.append(each.pod)
+            if not deficit:
+                self._consider(plan, pod, site.node, chosen)
+            if self._best:
+                return
+
+    def _urgency(self, occupant: Occupant) -> tuple[int, ...]:
+        return occupant.must_go, *size_of(occupant.pod.spec, self._state.resources)
+
+    def _movable(self, plan: Plan, pod: Pod, site: Site) -> Site | None:
+        """The site with only the occupants that can move, the least missed first. None if those are not enough."""
         self._check_time()
-        if not deficit or not size:
-            if not deficit and not size:
-                yield []
+        occupants, held = [], False
+        for each in site.occupants:
+            if objection := self.objections.to(each.pod) or self.homes.objection(each.pod):
+                self._stuck[each.pod.ref] = objection, each.pod
+                held |= each.must_go
+            else:
+                occupants.append(each)
+        if held or least_moves(site.deficit, occupants) is None:
+            return None
+        if not site.is_sum and not self._opens(plan, pod, site.node, [each.pod for each in occupants]):
+            return None
+        return replace(site, occupants=sorted(occupants, key=lambda each: (self._loss([each.pod]), each.pod.ref)))
+
+    def _opens(self, plan: Plan, pod: Pod, node: str, pods: Sequence[Pod]) -> bool:
+        with self._state.fork():
+            for leaving in (*(move.pod for move in plan.moves), *pods):
+                evict(self._state, leaving)
+            return seat(self._state, (*plan.seats, (pod, node)))
+
+    def _kind(self, pod: Pod) -> Hashable:
+        """Pods of one kind on one node are interchangeable in a plan."""
+        if not self.homes.is_plain(pod) or self._has_terms:
+            return pod.ref if pod.claims or pod.volumes else (pod.spec, pod.namespace, tuple(pod.labels.items()))
+        return pod.spec, self._rules.budgets(pod)
+
+    def _loss(self, pods: Sequence[Pod]) -> tuple[float, ...]:
+        """Lower is better: pods whose rules can be checked, whole workloads, low priority, and then young pods."""
+        priorities = [pod.spec.priority for pod in pods]
+        unsure = any(self.homes.of(pod).unmodelled or self.homes.of(pod).unchecked for pod in pods)
+        degraded = any(map(self.objections.workloads.is_degraded, pods))
+        return unsure, degraded, max(priorities, default=0), sum(priorities), -sum(pod.created or 0 for pod in pods)
+
+    def _rank(self, plan: Plan) -> tuple[float, ...]:
+        return len(plan.moves), not plan.certain, *self._loss([move.pod for move in plan.moves])
+
+    def _consider(self, plan: Plan, waiting: Pod, node: str, leaving: Sequence[Pod]) -> None:
+        pods = [*(move.pod for move in plan.moves), *leaving]
+        if self._best and self._rank(self._best) <= (len(pods), False, *self._loss(pods)):
             return
-        least = _least_moves(deficit, [pod for group in groups for pod in group[:size]])
-        if least is None or least > size:
+        if not self._rules.within_budgets(pods):
             return
-        first = groups[0]
-        for count in range(min(size, len(first)), -1, -1):
-            for rest in self._subsets(groups[1:], _after(deficit, first[0], count), size - count):
-                yield first[:count] + rest
-
-    def _search_greedily(self) -> None:
-        self._limit = 1.0
-        try:
-            for site in sorted(self._sites, key=lambda site: site.least_moves):
-                self._check_time()
-                deficit = site.deficit
-                chosen: list[Pod] = []
-                for pod in self._largest_first([pod for group in site.groups for pod in group]):
-                    if _after(deficit, pod) != deficit and self._within_budgets([*chosen, pod]):
-                        deficit = _after(deficit, pod)
-                        chosen.append(pod)
-                if not deficit:
-                    self._consider(site.node, chosen)
-        except _OutOfTimeError:
-            pass
-
-    def _within_budgets(self, pods: Sequence[Pod]) -> bool:
-        used = Counter(budget for pod in pods for budget in self._rules.budgets(pod))
-        return all(count <= budget.allowed for budget, count in used.items())
-
-    def _largest_first(self, pods: Sequence[Pod]) -> list[Pod]:
-        def size(pod: Pod) -> tuple[int, int, int]:
-            request = whole_request(pod.spec)
-            return (
-                sum(gpu_request(pod.spec, self._board.resources).values()),
-                request.get("cpu", 0),
-                request.get("memory", 0),
-            )
-
-        return sorted(pods, key=size, reverse=True)
-
-    def _consider(self, node: str, pods: Sequence[Pod]) -> None:
-        def rank(plan: Plan) -> tuple[float, ...]:
-            return len(plan.moves), not plan.certain, *_loss([move.pod for move in plan.moves])
-
-        if self._best and rank(self._best) <= (len(pods), False, *_loss(pods)):
+        pods.sort(key=lambda pod: size_of(pod.spec, self._state.resources), reverse=True)
+        found = Plan((*plan.seats, (waiting, node)), tuple(Move(pod, "") for pod in pods))
+        trial = Trial(self._state, self.homes, self._check_time, found.seats, self._state.nodes.named(found.cordoned))
+        if (homes := trial.predict(pods)) is None:
             return
-        pods = self._largest_first(pods)
-        if not self._within_budgets(pods) or (homes := self._homes.predict(pods)) is None:
-            return
-        moves = tuple(map(Move, pods, homes))
-        self._best = self._best or Plan(node, moves, certain=False)  # kept if the time ends in the next line
-        self._best = min(self._best, Plan(node, moves, self._homes.is_certain(pods)), key=rank)
+        found = replace(found, moves=tuple(map(Move, pods, homes)))
+        self._best = self._best or found  # It is kept if the time ends below.
+        is_last = len(found.seats) == len(self._waiting)
+        self._best = min(self._best, replace(found, certain=not is_last or trial.always_works(pods)), key=self._rank)

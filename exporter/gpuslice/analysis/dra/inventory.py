@@ -1,7 +1,7 @@
 """The published devices of each node, grouped into units."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuslice.analysis.labels import card_slices
@@ -24,6 +24,8 @@ class Inventory:
 
     def unit_share(self, device: SliceDevice) -> float:
         """How much of its unit the device is: a partition's share of the compute, or else of its scarcest counter."""
+        if not device.consumes:
+            return 1.0
         totals = self.counters_of(device)
         shares = {key: used / totals[key] for key, used in device.consumes.items() if totals.get(key)}
         if not shares:
@@ -36,13 +38,29 @@ class Inventory:
         sets = {counter_set for counter_set, _ in shares}
         return len(shares) / sum(counter_set in sets for counter_set, _ in totals)
 
-    def allocated_share(self, allocation: Allocation) -> float:
-        device = self.devices.get(allocation.device)
+    def allocated_shares(self, allocations: Sequence[Allocation]) -> list[float]:
+        """What each of these allocations of one device holds of its unit."""
+        device = self.devices.get(allocations[0].device)
         if device is None:
-            return 1.0  # It is still held, though its driver no longer publishes it.
-        consumed = (allocation.consumed or {}).items()
-        parts = [used / has.value for name, used in consumed if (has := device.capacity.get(name)) and has.value]
-        return self.unit_share(device) * max(parts, default=1.0)
+            return [1 / len(allocations)] * len(allocations)  # It is still held, though no longer published.
+        fractions = [_largest_fraction(device, allocation) for allocation in allocations]
+        if unmetered := fractions.count(0):
+            # A share that consumes nothing uses the device all the same. It holds an even part of what is left.
+            even = min(1 / len(fractions), max(0, 1 - sum(fractions)) / unmetered)
+            fractions = [fraction or even for fraction in fractions]
+        share = self.unit_share(device)
+        return [share * fraction for fraction in fractions]
+
+
+def _largest_fraction(device: SliceDevice, allocation: Allocation) -> float:
+    if allocation.consumed is None:
+        return 1.0
+    parts = (
+        used / has.value
+        for name, used in allocation.consumed.items()
+        if (has := device.capacity.get(name)) and has.value
+    )
+    return max(parts, default=0.0)
 
 
 def unit_of(device: SliceDevice) -> tuple[str, ...]:

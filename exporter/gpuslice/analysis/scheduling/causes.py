@@ -1,189 +1,287 @@
-"""Why a pod waits. docs/pending.md has the table that this follows, row by row."""
+"""Why a pod waits. CAUSES follows the table in docs/pending.md, row by row."""
 
-import difflib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from gpuslice.analysis.scheduling.matching import barring_taints, is_available
-from gpuslice.analysis.scheduling.mig_layout import find_recarvings
-from gpuslice.analysis.scheduling.placement import Board, Need, lacking
-from gpuslice.analysis.scheduling.supply import Ask, Stock
-from gpuslice.model.nodes import Node
-from gpuslice.model.pods import Pod, PodSpec
-from gpuslice.present.wording import amount_of, are, counted, some
+from gpuslice.analysis import units
+from gpuslice.analysis.scheduling import findings
+from gpuslice.analysis.scheduling.allocators import Allocator, Availability
+from gpuslice.analysis.scheduling.allocators.claims import Claims
+from gpuslice.analysis.scheduling.filters import Verdict
+from gpuslice.analysis.scheduling.filters.nodes import conditions
+from gpuslice.analysis.scheduling.filters.refusal import Reason, Refusal, VolumeProblem, VolumeRule
+from gpuslice.analysis.scheduling.findings import Cause, Finding, Shortfall, Some
+from gpuslice.analysis.scheduling.matching import barring_taints, node_state
+from gpuslice.analysis.scheduling.mig_layout import wrong_layouts
+from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, union
+from gpuslice.analysis.scheduling.request import Request
+from gpuslice.analysis.scheduling.state import ClusterState
+from gpuslice.analysis.scheduling.work import Missing
+from gpuslice.model.pods import Spread
+
+_NAMED = 3
+
+RULE_CAUSES = {
+    Reason.POD_AFFINITY: Cause.POD_AFFINITY,
+    Reason.SPREAD: Cause.SPREAD,
+    Reason.VOLUME: Cause.VOLUME,
+    Reason.HOST_PORT: Cause.HOST_PORT,
+}
+_ON_EVERY_NODE = (VolumeProblem.MISSING, VolumeProblem.DELETING, VolumeProblem.LOST, VolumeProblem.UNBOUND)
 
 
-class Cause(StrEnum):
-    GATED = "gated"
-    OTHER = "other"
-    MIG_LAYOUT = "mig_layout"
-    NO_SUCH_RESOURCE = "no_such_resource"
-    SELECTOR = "selector"
-    TAINT = "taint"
-    TOO_LARGE = "too_large"
-    CPU_MEMORY = "cpu_memory"
-    FRAGMENTATION = "fragmentation"
-    UNAVAILABLE = "unavailable"
-    SHORTAGE = "shortage"
+@dataclass(slots=True)
+class Case:
+    """One GPU resource of one pod, with the nodes narrowed step by step."""
 
+    state: ClusterState
+    request: Request
+    verdict: Verdict
+    allocator: Allocator
+    gpus: Availability
+    accepting: NodeSet
+    """The nodes that would take it but for size and the rules about other pods, whatever GPUs they have."""
+    matching: NodeSet
+    eligible: NodeSet
+    available: NodeSet
 
-@dataclass(frozen=True, slots=True)
-class Blocker:
-    pod: Pod
-    resource: str
-    units: int
-    cause: Cause
-    detail: str
+    @classmethod
+    def of(cls, state: ClusterState, request: Request, verdict: Verdict, allocator: Allocator) -> "Case":
+        gpus = allocator.availability(request.pod)
+        matching = gpus.offering & ~verdict.refused_for(Reason.SELECTOR)
+        eligible = matching & ~verdict.refused_for(Reason.TAINT)
+        accepting = state.nodes.all & ~verdict.refused_for(Reason.SELECTOR, Reason.TAINT, Reason.UNAVAILABLE)
+        return cls(state, request, verdict, allocator, gpus, accepting, matching, eligible, eligible & accepting)
 
     @property
-    def excuse(self) -> str:
-        """Why this wait is ordinary queueing, if it is."""
-        if self.pod.waiting and self.pod.waiting.nominated_node:
-            return "preempting"
-        if self.pod.spec.scheduler != PodSpec().scheduler:
-            return "other_scheduler"
-        return "negative_priority" if self.pod.spec.priority < 0 else ""
+    def with_room(self) -> NodeSet:
+        return self.available & ~self.verdict.refused_for(Reason.UNITS, Reason.RESOURCES)
+
+    @property
+    def usable(self) -> NodeSet:
+        """The nodes whose free units count towards fragmentation."""
+        return self.available & ~self.gpus.replicas & ~self.verdict.refused_for(Reason.VOLUME)
+
+    def some(self, nodes: NodeSet) -> Some:
+        return Some(self.state.nodes.names(nodes, _NAMED), nodes.bit_count())
 
 
-def explain(board: Board, pods: list[Pod]) -> Iterator[Blocker]:
-    """One for each GPU resource of each pod. Pods of one shape are judged once."""
-    known: dict[object, tuple[Cause, str]] = {}
-    for pod in pods:
-        need = board.need(pod)
-        for ask in need.asks:
-            if (verdict := known.get(key := (pod.spec, need.asks, need.unmodelled, ask))) is None:
-                verdict = known[key] = _Inquiry(board, pod.spec, need, ask).verdict()
-            yield Blocker(pod, ask.supply.resource, ask.units, *verdict)
+def find_cause(case: Case, *, ignore_gates: bool = False) -> tuple[Cause, Finding]:
+    for cause, applies in CAUSES[ignore_gates:]:
+        if (finding := applies(case)) is not None:
+            return cause, finding
+    return Cause.SHORTAGE, _shortage(case)
 
 
-class _Inquiry:
-    """A method for each cause, which gives its sentence if it applies."""
+def _gated(case: Case) -> Finding | None:
+    gates = case.request.pod.spec.gates
+    return findings.Gated(gates) if gates else None
 
-    def __init__(self, board: Board, spec: PodSpec, need: Need, ask: Ask) -> None:
-        self._board, self._spec, self._need, self._ask = board, spec, need, ask
-        self._resource, self._stocks, self._units = ask.supply.resource, ask.supply.stocks, ask.units
-        self._nodes = board.candidates(need.constraints, ask.supply)
-        self._enough = [node for node in self._nodes.with_free_units if self._stocks[node.name].free >= ask.units]
 
-    def verdict(self) -> tuple[Cause, str]:
-        return next((cause, detail) for cause in Cause if (detail := getattr(self, f"_{cause}")()))
-
-    def _gated(self) -> str | None:
-        gates = self._spec.gates
-        return f"It waits at the scheduling gate {some(gates)}, which its controller must remove." if gates else None
-
-    def _other(self) -> str | None:
-        if self._need.unknown:
-            return f"The cause is unknown, because {self._need.unknown}."
-        node = next((node for node in self._enough if self._board.copies_on(self._need, node.name)), None)
-        if node is None:
-            return None
-        rules = list(self._need.unmodelled)
-        if self._spec.scheduler != PodSpec().scheduler:
-            rules.append(f"the scheduler {self._spec.scheduler}")
-        suspects = f" It uses {some(rules, 9)}, which gpuslice does not model." if rules else ""
-        return f"{node.name} has room for it, so the cause lies outside GPUs and size.{suspects}"
-
-    def _mig_layout(self) -> str | None:
-        for found in find_recarvings(self._board, self._need.constraints, self._ask):
-            devices = some((f"{count} × {profile}" for profile, count in found.free_devices.items()), 9)
-            profile = self._ask.supply.profile
-            return (
-                f"No {profile.name if profile else self._resource} is free, but {found.node} has {devices} free, "
-                f"enough for {self._units} if it is repartitioned. Those devices may lie on different cards."
-            )
+def _has_room(case: Case) -> Finding | None:
+    if not case.verdict.feasible:
         return None
+    for allocator in case.request.allocators:
+        if any(doubt.missing is Missing.SELECTOR for doubt in allocator.availability(case.request.pod).doubts):
+            return None  # A selector that fails on any device stops the scheduler too.
+    return findings.Room(case.state.nodes.first(case.verdict.feasible).name, bool(case.request.pod.volumes))
 
-    def _no_such_resource(self) -> str | None:
-        if self._stocks or self._ask.supply.unselected:
+
+def _unknown(case: Case) -> Finding | None:
+    """The pod might fit on a node for which its claims could not be worked out."""
+    for allocator in case.request.allocators:
+        doubts = allocator.availability(case.request.pod).doubts
+        for doubt in sorted(doubts, key=lambda doubt: (doubt.missing.value, doubt.subject, doubt.detail)):
+            if doubt.missing not in (Missing.NODE_SHARE, Missing.REQUEST_SHARE, Missing.TURN):
+                return findings.Unknown(doubt)
+            if doubts[doubt] & case.accepting:
+                return _known_elsewhere(case, findings.Unknown(doubt), union(doubts.values()) & case.accepting)
+    return None
+
+
+def _known_elsewhere(case: Case, unknown: findings.Unknown, doubtful: NodeSet) -> Finding:
+    known = ~doubtful
+    if not case.eligible & known:
+        return unknown
+    rest = replace(
+        case, matching=case.matching & known, eligible=case.eligible & known, available=case.available & known
+    )
+    later = (row for row in CAUSES if row[0] not in (Cause.GATED, Cause.OTHER))
+    found = next(((cause, finding) for cause, applies in later if (finding := applies(rest))), None)
+    return replace(unknown, nodes=case.some(doubtful), elsewhere=found or (Cause.SHORTAGE, _shortage(rest)))
+
+
+def _no_volume_at_all(case: Case) -> Finding | None:
+    if not case.request.pod.volumes:
+        return None
+    refusals = [r for r in case.verdict.refusals if isinstance(r.rule, VolumeRule) and r.rule.problem in _ON_EVERY_NODE]
+    return (
+        findings.Refused(0, tuple(findings.RuleRefusal(r.rule, 0, None, False) for r in refusals)) if refusals else None
+    )
+
+
+def _refused_by(reason: Reason) -> Callable[[Case], Finding | None]:
+    """Rules refuse every node that has room, and none refuses more of them than this one."""
+
+    def applies(case: Case) -> Finding | None:
+        if not (roomy := case.with_room):
             return None
-        if classes := self._ask.supply.classes:
-            return f"No node publishes a device of the class {some(classes)}; check that class and its driver."
-        near = difflib.get_close_matches(self._resource, self._board.supplies, n=3, cutoff=0)
-        hint = f"The nearest names are {some(near)}." if near else "None advertises any GPU; check the device plugin."
-        return f"No node advertises {self._resource}. {hint}"
-
-    def _selector(self) -> str | None:
-        if self._nodes.matching:
+        counts = {each: (case.verdict.refused_for(each) & roomy).bit_count() for each in RULE_CAUSES}
+        if counts[reason] < max(counts.values()):
             return None
-        if self._ask.supply.unselected:
-            return f"Its claims' selectors match no device of the class {some(self._ask.supply.classes)}."
-        nodes = [self._board.nodes[name] for name in self._stocks]
-        hints = []
-        for key, value in self._need.constraints.node_selector.items():
-            values = sorted({node.labels[key] for node in nodes if key in node.labels})
-            if value not in values:
-                hints.append(f" It wants {key}={value}, and they have {some(values) or 'no such label'}.")
-        have = f"{counted(len(nodes), 'node')} with {self._resource}"
-        return f"Its node selector and affinity match none of the {have}.{''.join(hints)}"
+        refusals = [_summary(case, each, roomy) for each in case.verdict.refusals if each.nodes & roomy]
+        refusals.sort(key=lambda each: (-each.nodes, repr(each.rule), each.pod or ()))
+        return findings.Refused(roomy.bit_count(), tuple(refusals))
 
-    def _taint(self) -> str | None:
-        if self._nodes.eligible:
-            return None
-        taints = (taint for node in self._nodes.matching for taint in barring_taints(self._need.constraints, node))
-        names = some(f"{taint.key}{'=' * bool(taint.value)}{taint.value}:{taint.effect}" for taint in taints)
-        nodes = counted(len(self._nodes.matching), "matching node")
-        return f"It does not tolerate {names}, which keeps it off the {nodes}."
-
-    def _too_large(self) -> str | None:
-        def short(node: Node) -> list[tuple[str, int, int]]:
-            return self._shortfalls(node, lambda stock: stock.advertised, empty=True)
-
-        if not all(short(node) for node in self._nodes.eligible):
-            return None
-        node = max(self._nodes.eligible, key=lambda node: min(has / needs for _, needs, has in short(node)))
-        return f"It fits no eligible node even when empty. The nearest is {node.name}: {_gaps(short(node))}."
-
-    def _cpu_memory(self) -> str | None:
-        if not self._enough:
-            return None
-        node = self._enough[0]
-        gaps = _gaps(self._shortfalls(node, lambda stock: stock.free))
-        nodes = counted(len(self._enough), "node")
-        return f"Enough units are free on {nodes}, but something else is short. On {node.name} {gaps} free."
-
-    def _fragmentation(self) -> str | None:
-        nodes, free = self._nodes.with_free_units, self._nodes.free_units
-        if free < self._units or not nodes:
-            return None
-        most = self._stocks[nodes[0].name].free
-        where = f"on {counted(len(nodes), 'node')}, at most {most} on one"
-        return f"{are(free, 'unit')} free {where}, and it needs {self._units} together."
-
-    def _unavailable(self) -> str | None:
-        def trouble(node: Node) -> str:
-            stock = self._stocks[node.name]
-            if is_available(node, self._need.constraints):
-                return counted(stock.free_if_healthy - stock.free, "unhealthy unit")
-            return "cordoned" if node.cordoned else "not Ready"
-
-        nodes = [
-            node
-            for node in self._nodes.eligible
-            if self._stocks[node.name].free_if_healthy >= self._units
-            and not self._shortfalls(node, lambda stock: stock.free_if_healthy)
-        ]
-        return f"It would fit on {some(f'{node.name} ({trouble(node)})' for node in nodes)}." if nodes else None
-
-    def _shortage(self) -> str:
-        nodes = counted(len(self._nodes.available), "available node")
-        return f"{are(self._nodes.free_units, 'unit')} free on the {nodes} that it can use, and it needs {self._units}."
-
-    def _shortfalls(
-        self, node: Node, units: Callable[[Stock], int], *, empty: bool = False
-    ) -> list[tuple[str, int, int]]:
-        """Each resource of which the node has too little, with what the pod needs and what the node has."""
-        room, others = node.allocatable if empty else self._board.room(node.name), self._need.others
-        gpus = [
-            (ask.supply.resource, ask.units, units(ask.supply.stocks.get(node.name, Stock(0, 0, 0))))
-            for ask in self._need.asks
-        ]
-        rest = [(name, others[name], room.get(name, 0)) for name in lacking(others, room)]
-        return [(name, needs, has) for name, needs, has in gpus if has < needs] + rest
+    return applies
 
 
-def _gaps(shortfalls: list[tuple[str, int, int]]) -> str:
-    needs = " and ".join(amount_of(name, amount) for name, amount, _ in shortfalls)
-    has = " and ".join(amount_of(name, amount) for name, _, amount in shortfalls)
-    return f"it needs {needs}, and the node has {has}"
+def _summary(case: Case, refusal: Refusal, roomy: NodeSet) -> findings.RuleRefusal:
+    nodes, index = refusal.nodes & roomy, case.state.nodes
+    lacks_label = isinstance(refusal.rule, Spread) and not nodes & index.with_label(refusal.rule.term.topology_key)
+    example = None
+    if not isinstance(refusal.rule, Spread):
+        example = min((pod.ref for pod in refusal.in_the_way(index, index.first(nodes).name)), default=None)
+    return findings.RuleRefusal(refusal.rule, nodes.bit_count(), example, lacks_label)
+
+
+def _mig_layout(case: Case) -> Finding | None:
+    if case.gpus.free.at_least(1) & case.eligible or not case.gpus.units:
+        return None
+    return next(wrong_layouts(case.state, case.allocator, case.gpus.units, case.accepting), None)
+
+
+def _claims_select_nothing(case: Case) -> Finding | None:
+    if case.gpus.offering or not isinstance(claims := case.allocator, Claims):
+        return None
+    if len(claims.demand.pinned) > 1:
+        return findings.ClaimsApart(tuple(sorted(claims.demand.pinned)))
+    has_class = claims.answers(case.request.pod).where(lambda answer: answer.has_class)
+    return findings.NoDeviceSelected(claims.classes) if has_class else None
+
+
+def _no_such_resource(case: Case) -> Finding | None:
+    if case.gpus.offering or _claims_select_nothing(case):
+        return None
+    classes = case.allocator.classes if isinstance(case.allocator, Claims) else ()
+    return findings.NotOffered(classes, tuple(case.state.gpu_resources()))
+
+
+def _selector(case: Case) -> Finding | None:
+    if case.matching:
+        return None
+    index, offering, misses = case.state.nodes, case.gpus.offering, []
+    for key, value in sorted(case.request.pod.spec.constraints.node_selector.items()):
+        if not index.by_label(key).get(value, 0) & offering:
+            misses.append((key, value, _label_values(case.state, key, offering)))
+    return findings.NoNodeSelected(offering.bit_count(), tuple(misses))
+
+
+def _label_values(state: ClusterState, key: str, among: NodeSet) -> Some:
+    def find() -> Some:
+        values = sorted(value for value, nodes in state.nodes.by_label(key).items() if nodes & among)
+        return Some(tuple(values[:_NAMED]), len(values))
+
+    return state.lasting(("label values", key, among), find)
+
+
+def _taint(case: Case) -> Finding | None:
+    if case.eligible:
+        return None
+    examples = (example for example, nodes in conditions(case.state) if nodes & case.matching)
+    taints = (taint for node in examples for taint in barring_taints(case.request.pod.spec.constraints, node))
+    return findings.Tainted(tuple(dict.fromkeys(taints)), case.matching.bit_count())
+
+
+def _too_large(case: Case) -> Finding | None:
+    state, request = case.state, case.request
+    gpus = [allocator.availability(request.pod) for allocator in request.allocators]
+    needs = [(each.resource, each.units, each.advertised, each.fits_if_empty) for each in gpus]
+    for name, amount in request.others.items():
+        needs.append((name, amount, levels := state.allocatable(name), levels.at_least(amount)))
+    fitting = nearest = case.eligible
+    for _, _, _, enough in needs:
+        fitting &= enough
+    if fitting:
+        return None
+    for _, _, levels, enough in needs:
+        nearest = nearest & enough or levels.highest(nearest)
+    return findings.TooLarge(state.nodes.first(nearest).name, _shortfalls(needs, nearest))
+
+
+def _shortfalls(needs: list[tuple[str, int, Levels, NodeSet]], nodes: NodeSet) -> tuple[Shortfall, ...]:
+    """What the first of these nodes has too little of."""
+    first = nodes & -nodes
+    found = (Shortfall(name, amount, levels.of(first)) for name, amount, levels, enough in needs if not enough & first)
+    return tuple(each for each in found if each.has < each.needs)
+
+
+def _cpu_memory(case: Case) -> Finding | None:
+    if not (with_units := case.available & case.gpus.fits):
+        return None
+    state, request, claimant = case.state, case.request, case.state.claimant(case.request.pod)
+    gpus = (allocator.availability(request.pod) for allocator in request.allocators)
+    needs = [(each.resource, each.units, each.free, each.fits) for each in gpus]
+    for name, amount in request.others.items():
+        needs.append((name, amount, levels := state.free(name, claimant), levels.at_least(amount)))
+    best = case.gpus.free.highest(with_units)
+    node = state.nodes.first(best).name
+    nominated = claimant is not None and node in state.nominees(claimant)
+    return findings.OtherShortfall(with_units.bit_count(), node, _shortfalls(needs, best), nominated)
+
+
+def _fragmentation(case: Case) -> Finding | None:
+    gpus, usable = case.gpus, case.usable
+    free = gpus.free.total(usable)
+    if free < max(1, gpus.units) or any(levels.total(usable) < needed for needed, levels in gpus.parts):
+        return None
+    nodes = usable & gpus.free.at_least(1)
+    return findings.FreeUnits(free, gpus.units, nodes.bit_count(), most=gpus.free.of(gpus.free.highest(nodes)))
+
+
+def _unavailable(case: Case) -> Finding | None:
+    nodes = case.eligible & case.verdict.feasible_but_for(Reason.UNAVAILABLE, Reason.UNITS)
+    for allocator in case.request.allocators:
+        nodes &= allocator.availability(case.request.pod).fits_if_healthy
+    if not nodes:
+        return None
+    index, named = case.state.nodes, []
+    for name in index.names(nodes, _NAMED):
+        node, here = index.by_name[name], index.one(name)
+        unhealthy = units.unhealthy(node, case.gpus.resource) or max(1, case.gpus.units - case.gpus.free.of(here))
+        named.append((name, "available" if here & case.available else node_state(node), unhealthy))
+    return findings.Unavailable(tuple(named), nodes.bit_count())
+
+
+def _shortage(case: Case) -> Finding:
+    gpus, usable = case.gpus, case.usable
+    found = findings.FreeUnits(gpus.free.total(usable), gpus.units, usable.bit_count())
+    for needed, levels in gpus.parts if found.free >= gpus.units else ():
+        if levels.total(usable) < needed:
+            return replace(found, free=levels.total(usable), needs=needed, part=True)
+    unclaimed = case.state.free(gpus.resource).total(usable) if case.state.pods.nominated else 0
+    return replace(
+        found,
+        on_shared_nodes=gpus.free.total(case.available & gpus.replicas),
+        beyond_volumes=gpus.free.total(case.available & ~gpus.replicas & ~usable),
+        kept_for_nominated=max(0, unclaimed - found.free),
+    )
+
+
+CAUSES: tuple[tuple[Cause, Callable[[Case], Finding | None]], ...] = (
+    (Cause.GATED, _gated),
+    (Cause.OTHER, _has_room),
+    (Cause.VOLUME, _no_volume_at_all),
+    (Cause.OTHER, _unknown),
+    *((cause, _refused_by(reason)) for reason, cause in RULE_CAUSES.items()),
+    (Cause.MIG_LAYOUT, _mig_layout),
+    (Cause.NO_SUCH_RESOURCE, _no_such_resource),
+    (Cause.SELECTOR, _claims_select_nothing),
+    (Cause.SELECTOR, _selector),
+    (Cause.TAINT, _taint),
+    (Cause.TOO_LARGE, _too_large),
+    (Cause.CPU_MEMORY, _cpu_memory),
+    (Cause.FRAGMENTATION, _fragmentation),
+    (Cause.UNAVAILABLE, _unavailable),
+)
+"""The first row that applies gives the cause. With none, it is a shortage."""

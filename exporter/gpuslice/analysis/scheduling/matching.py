@@ -1,15 +1,16 @@
-"""Which nodes accept a pod, whatever its size: selectors, affinity, taints, cordon and readiness."""
+"""Labels against selectors, and taints against tolerations."""
 
 import re
 from collections.abc import Iterable, Mapping
 
 from gpuslice.model.nodes import Node, Taint
-from gpuslice.model.pods import Constraints, NodeTerm, Requirement, Toleration
+from gpuslice.model.pods import Constraints, Toleration
+from gpuslice.model.selectors import Requirement, Selector
 
-_CORDON = Taint("node.kubernetes.io/unschedulable")
+CORDON = Taint("node.kubernetes.io/unschedulable")
 _NOT_READY = Taint("node.kubernetes.io/not-ready")
 _READINESS_KEYS = {_NOT_READY.key, "node.kubernetes.io/unreachable"}
-_STATE_KEYS = {_CORDON.key, *_READINESS_KEYS}
+_STATE_KEYS = {CORDON.key, *_READINESS_KEYS}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
 
@@ -35,18 +36,8 @@ def satisfies(labels: Mapping[str, str], requirement: Requirement) -> bool:
     return False
 
 
-def matches_term(node: Node, term: NodeTerm) -> bool:
-    return (
-        bool(term.expressions or term.fields)  # An empty term matches nothing.
-        and all(satisfies(node.labels, requirement) for requirement in term.expressions)
-        and all(satisfies({"metadata.name": node.name}, requirement) for requirement in term.fields)
-    )
-
-
-def selects(constraints: Constraints, node: Node) -> bool:
-    if not constraints.node_selector.items() <= node.labels.items():
-        return False
-    return constraints.affinity is None or any(matches_term(node, term) for term in constraints.affinity)
+def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
+    return selector is not None and all(satisfies(labels, requirement) for requirement in selector)
 
 
 def _tolerates(toleration: Toleration, taint: Taint) -> bool:
@@ -78,11 +69,17 @@ def is_available(node: Node, constraints: Constraints = Constraints()) -> bool: 
         return True
     taints = [taint for taint in node.taints if taint.key in _STATE_KEYS]
     if node.cordoned:
-        taints.append(_CORDON)
+        taints.append(CORDON)
     if not node.ready and not any(taint.key in _READINESS_KEYS for taint in taints):
         taints.append(_NOT_READY)  # The node controller is about to add it.
     return not untolerated(constraints.tolerations, taints)
 
 
 def ignores_cordon(constraints: Constraints) -> bool:
-    return not untolerated(constraints.tolerations, [_CORDON])
+    return not untolerated(constraints.tolerations, [CORDON])
+
+
+def node_state(node: Node) -> str:
+    if not node.ready:
+        return "not_ready"
+    return "available" if is_available(node) else "cordoned"

@@ -1,13 +1,19 @@
 """Pools of nodes: what fits in each, and how much of what is free its own demand cannot use."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, chain
+from operator import or_
 from typing import NamedTuple
 
+from gpuslice.analysis.dra.usage import DraUsage, count_node
 from gpuslice.analysis.labels import node_product
 from gpuslice.analysis.scheduling.matching import is_available
-from gpuslice.analysis.scheduling.placement import Board
+from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, union
+from gpuslice.analysis.scheduling.pending import Blocker
+from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.analysis.units import NodeUnits, effective_request, gpu_request
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
@@ -33,62 +39,35 @@ class Pool:
     unavailable: float = 0
     """Neither held nor free: unhealthy, or on a node that is cordoned or not Ready."""
     free_by_node: dict[str, float] = field(default_factory=dict)
-    rooms: Counter[Shape] = field(default_factory=Counter)
-    demand: Counter[Shape] = field(default_factory=Counter)
-
-    def fits(self) -> dict[int, int]:
-        """How many pods of each size fit, by units alone."""
-        nodes_with: Counter[int] = Counter()
-        for room, nodes in self.rooms.items():
-            nodes_with[room.units] += nodes
-        sizes = sorted({*STANDARD_SIZES, *(shape.units for shape in self.demand)})
-        return {size: sum(units // size * nodes for units, nodes in nodes_with.items()) for size in sizes}
-
-    def fragmentation(self) -> float:
-        if not self.free or not self.demand:
-            return 0.0
-        left_over = sum(pods * (self.free - _usable(shape, self.rooms)) for shape, pods in self.demand.items())
-        return left_over / self.free / self.demand.total()
+    fits: dict[int, int] = field(default_factory=dict)
+    """How many pods of each size fit, by units alone."""
+    fragmentation: float = 0.0
+    nodes: NodeSet = 0
 
 
-def _usable(shape: Shape, rooms: Mapping[Shape, int]) -> int:
-    units, cpu, memory = shape
-    placed = 0
-    for (free, free_cpu, free_memory), nodes in rooms.items():
-        count = free // units
-        if count * cpu > free_cpu:
-            count = free_cpu // cpu
-        if count * memory > free_memory:
-            count = free_memory // memory
-        placed += count * nodes
-    return placed * units
+class _Member(NamedTuple):
+    """What one node adds to the pool of one resource."""
+
+    pool: str
+    row: NodeUnits
+    free: float
+    room: Shape
+    running: tuple[Shape, ...]
 
 
 def pool_name(node: Node, label: str | None) -> str:
     return (node.labels.get(label, "") if label else node_product(node.labels)) or "default"
 
 
-def node_state(node: Node) -> str:
-    return "not_ready" if not node.ready else "available" if is_available(node) else "cordoned"
-
-
-def build_pools(board: Board, rows: Iterable[NodeUnits], label: str | None) -> list[Pool]:
-    pools: dict[tuple[str, str], Pool] = {}
-    pool_of: dict[str, dict[str, Pool]] = defaultdict(dict)
-    for row in rows:
-        node = board.nodes[row.node]
-        key = pool_name(node, label), row.resource
-        pool = pool_of[row.resource][row.node] = pools.get(key) or pools.setdefault(key, Pool(*key))
-        free = pool.free_by_node[row.node] = row.free if is_available(node) else 0
-        pool.advertised += row.advertised
-        pool.held += row.held
-        pool.free += free
-        pool.unavailable += max(0, row.advertised - row.held - free)
-        if free >= 1:
-            room = board.room(row.node)
-            pool.rooms[Shape(int(free), max(0, room.get("cpu", 0)), max(0, room.get("memory", 0)))] += 1
-    _add_demand(board, pool_of)
-    return [pools[key] for key in sorted(pools)]
+def build_pools(state: ClusterState, blockers: Sequence[Blocker], label: str | None) -> list[Pool]:
+    by_resource: dict[str, dict[int, _Member]] = defaultdict(dict)
+    for position, members in enumerate(state.per_node(("pools", label), lambda node: _members(state, node, label))):
+        for member in members:
+            by_resource[member.row.resource][position] = member
+    pools = []
+    for resource, on_nodes in by_resource.items():
+        pools += _pools_of(state, resource, on_nodes, _waiting(state, resource, blockers))
+    return sorted(pools, key=lambda pool: (pool.name, pool.resource))
 
 
 def _shape(pod: Pod, units: int) -> Shape:
@@ -96,25 +75,110 @@ def _shape(pod: Pod, units: int) -> Shape:
     return Shape(units, request.get("cpu", 0), request.get("memory", 0))
 
 
-def _add_demand(board: Board, pool_of: Mapping[str, Mapping[str, Pool]]) -> None:
-    for node in {node for nodes in pool_of.values() for node in nodes}:
-        for pod in board.pods_on.get(node, ()):
-            for resource, units in gpu_request(pod.spec, board.resources).items():
-                if pool := pool_of.get(resource, {}).get(node):
-                    pool.demand[_shape(pod, units)] += 1
-    # A share of a claimed device is no size that whole units could be stranded for.
-    for row in board.claims.usage.pods:
-        if row.held == int(row.held) > 0:
-            pool_of[row.resource][row.pod.node].demand[_shape(row.pod, int(row.held))] += 1
+def _members(state: ClusterState, node: Node, label: str | None) -> list[_Member]:
+    requested = state.pods.requested(node.name)
+    rows = [
+        NodeUnits(node.name, name, advertised, node.allocatable.get(name, 0), requested.get(name, 0))
+        for name, advertised in node.capacity.items()
+        if advertised > 0 and name in state.resources
+    ]
+    running = defaultdict(list)
+    for pod in state.pods.on_node[node.name] if rows else ():
+        for resource, units in gpu_request(pod.spec, state.resources).items():
+            running[resource].append(_shape(pod, units))
+    claimed: DraUsage | None = count_node(state, node)
+    for holder in claimed.usage.pods if claimed else ():
+        # A share of a claimed device is no size that whole units could be stranded for.
+        if holder.held == int(holder.held) > 0:
+            running[holder.resource].append(_shape(holder.pod, int(holder.held)))
+    members = []
+    for row in (*rows, *(claimed.usage.nodes if claimed else ())):
+        free = row.free if is_available(node) else 0
+        room = Shape(int(free), max(0, state.room(node, "cpu")), max(0, state.room(node, "memory")))
+        members.append(_Member(pool_name(node, label), row, free, room, tuple(running[row.resource])))
+    return members
 
-    by_claim = {node: pool for driver in board.resources.drivers for node, pool in pool_of.get(driver, {}).items()}
-    reachable: dict[object, list[Pool]] = {}
-    for pod in board.pending:
-        need = board.need(pod)
-        for ask in need.asks:
-            if (key := (need.constraints, ask.supply)) not in reachable:
-                by_node = pool_of.get(ask.supply.resource, {})
-                found = (by_node.get(node.name) or by_claim[node.name] for node in board.candidates(*key).eligible)
-                reachable[key] = list({(pool.name, pool.resource): pool for pool in found}.values())
-            for pool in reachable[key] if ask.units and ask.supply.whole_units else ():
-                pool.demand[_shape(pod, ask.units)] += 1
+
+def _waiting(state: ClusterState, resource: str, blockers: Iterable[Blocker]) -> dict[NodeSet, Counter[Shape]]:
+    """The shapes of the pods that wait for this resource, by their eligible nodes."""
+    found: dict[NodeSet, Counter[Shape]] = defaultdict(Counter)
+    for blocker in blockers:
+        asked = blocker.diagnosis
+        if not asked.units or not asked.whole_units:
+            continue
+        if asked.resource == resource:
+            found[asked.eligible][_shape(blocker.pod, asked.units)] += 1
+        elif resource in state.resources.drivers and asked.resource in state.resources:
+            # Where a node does not advertise what the pod asks for, a device class serves it.
+            served = asked.eligible & ~state.advertised(asked.resource).at_least(1)
+            found[served][_shape(blocker.pod, asked.units)] += 1
+    return found
+
+
+class _Ranking:
+    """The nodes that have at least so much of something. It is asked far too often for Levels."""
+
+    def __init__(self, amounts: dict[int, int]) -> None:
+        ranked = sorted(amounts, key=amounts.__getitem__, reverse=True)
+        self.amounts = [amounts[position] for position in reversed(ranked)]
+        self.nodes = [0, *accumulate((1 << position for position in ranked), or_)][::-1]
+
+    def at_least(self, amount: int) -> NodeSet:
+        return self.nodes[bisect_left(self.amounts, amount)]
+
+
+class _Rooms:
+    def __init__(self, members: dict[int, _Member]) -> None:
+        rooms = {position: member.room for position, member in members.items() if member.room.units}
+        self.units, self._cpu, self._memory = (_Ranking({at: room[n] for at, room in rooms.items()}) for n in range(3))
+
+    def copies(self, shape: Shape, among: NodeSet) -> Iterator[NodeSet]:
+        """The nodes that have room for one such pod, then those with room for two, and so on."""
+        units, cpu, memory = shape
+        while among := among & self.units.at_least(units):
+            among &= self._cpu.at_least(cpu) & self._memory.at_least(memory)
+            yield among
+            units, cpu, memory = units + shape.units, cpu + shape.cpu, memory + shape.memory
+
+
+def _pools_of(
+    state: ClusterState, resource: str, members: dict[int, _Member], waiting: dict[NodeSet, Counter[Shape]]
+) -> list[Pool]:
+    pools: dict[str, Pool] = {}
+    running: dict[str, list[tuple[Shape, ...]]] = defaultdict(list)
+    for position, (name, row, free, _, shapes) in members.items():
+        pool = pools.get(name) or pools.setdefault(name, Pool(name, resource))
+        pool.nodes |= 1 << position
+        pool.advertised += row.advertised
+        pool.held += row.held
+        pool.free += free
+        pool.unavailable += max(0, row.advertised - row.held - free)
+        pool.free_by_node[row.node] = free
+        running[name].append(shapes)
+
+    # A waiting pod is demand in every pool where it has an eligible node. There can be a pool for each node, so that
+    # is added up for all nodes at once, and each pool then reads its own.
+    rooms, everywhere = _Rooms(members), state.nodes.all
+    waiting_pods, usable_by_waiting = Levels.of_groups(everywhere), Levels.of_groups(everywhere)
+    asked_sizes: dict[int, NodeSet] = defaultdict(int)
+    alone = union(pool.nodes for pool in pools.values() if pool.nodes.bit_count() == 1)
+    larger = [pool.nodes for pool in pools.values() if pool.nodes.bit_count() > 1]
+    for eligible, asking in waiting.items():
+        reach = eligible & alone | union(nodes for nodes in larger if nodes & eligible)
+        waiting_pods.add(reach, asking.total())
+        for shape, pods in asking.items():
+            asked_sizes[shape.units] |= reach
+            for nodes in rooms.copies(shape, reach):
+                usable_by_waiting.add(nodes, shape.units * pods)
+
+    for pool in pools.values():
+        demand = Counter(chain.from_iterable(running[pool.name]))
+        sizes = {size for size, reach in asked_sizes.items() if reach & pool.nodes}
+        for size in sorted({*STANDARD_SIZES, *sizes, *(shape.units for shape in demand)}):
+            pool.fits[size] = sum(map(int.bit_count, rooms.copies(Shape(size, 0, 0), pool.nodes)))
+        pods, usable = demand.total() + waiting_pods.of(pool.nodes), usable_by_waiting.total(pool.nodes)
+        for shape, count in demand.items():
+            usable += shape.units * count * sum(map(int.bit_count, rooms.copies(shape, pool.nodes)))
+        if pool.free and pods:
+            pool.fragmentation = (pods * pool.free - usable) / pool.free / pods
+    return list(pools.values())

@@ -79,9 +79,10 @@ class _Handler(BaseHTTPRequestHandler):
             headers = {"Content-Type": "text/html; charset=utf-8", "Content-Security-Policy": _PAGE_POLICY}
             self._send(HTTPStatus.OK, rendering.page, headers)
         elif "gzip" in self.headers.get("Accept-Encoding", ""):
-            self._send(HTTPStatus.OK, rendering.compressed, {"Content-Type": CONTENT_TYPE, "Content-Encoding": "gzip"})
+            headers = {"Content-Type": CONTENT_TYPE, "Content-Encoding": "gzip"}
+            self._send(HTTPStatus.OK, rendering.scrape(refresher.age, compressed=True), headers)
         else:
-            self._send(HTTPStatus.OK, rendering.metrics, {"Content-Type": CONTENT_TYPE})
+            self._send(HTTPStatus.OK, rendering.scrape(refresher.age, compressed=False), {"Content-Type": CONTENT_TYPE})
 
     do_HEAD = do_GET
 

@@ -17,7 +17,7 @@ from gpuslice.model.errors import Reason, SourceError
 from gpuslice.model.kubelet import Assignment, Claimed, KubeletReading, Unit
 from gpuslice.model.pods import PodRef
 from gpuslice.model.resources import GpuResources
-from gpuslice.sources.kubelet.protocol import SERVICE, AllocatableReply, ListReply
+from gpuslice.sources.kubelet.messages import SERVICE, AllocatableReply, ListReply
 
 MAX_REPLY = 32 * 2**20
 

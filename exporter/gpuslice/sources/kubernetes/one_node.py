@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from gpuslice.analysis.units import gpu_request
@@ -12,24 +13,24 @@ from gpuslice.model.pods import Pod
 from gpuslice.model.resources import GpuResources
 from gpuslice.model.snapshot import REJECTION_WINDOW, NodeObjects
 from gpuslice.sources.health import Health
-from gpuslice.sources.kubernetes import wire
 from gpuslice.sources.kubernetes.api.connection import Connection
 from gpuslice.sources.kubernetes.api.listing import list_all
 from gpuslice.sources.kubernetes.api.mirror import Mirror
-from gpuslice.sources.kubernetes.collection import Collection, Complain, field_is
-from gpuslice.sources.kubernetes.kinds.nodes import to_node
-from gpuslice.sources.kubernetes.kinds.pods import to_pod
+from gpuslice.sources.kubernetes.kind import Complain, Kind
+from gpuslice.sources.kubernetes.kinds import pod_fields
+from gpuslice.sources.kubernetes.kinds.nodes import NODES
+from gpuslice.sources.kubernetes.kinds.pods import PODS, to_pod
 from gpuslice.sources.kubernetes.kinds.slices import slices
 
 MAX_REJECTIONS = 500
 
 
-def _node(name: str) -> Collection[Node]:
-    return Collection("/api/v1/nodes", wire.Node, to_node, field_is("metadata.name", name))
+def _node(name: str) -> Kind[Node]:
+    return NODES.where("metadata.name", name)
 
 
-def _pods(name: str, convert: Callable[[wire.Pod], Pod | None]) -> Collection[Pod]:
-    return Collection("/api/v1/pods", wire.Pod, convert, field_is("spec.nodeName", name))
+def _pods(name: str, convert: Callable[[pod_fields.Pod], Pod | None]) -> Kind[Pod]:
+    return replace(PODS, convert=convert).where("spec.nodeName", name)
 
 
 def _unknown_node(name: str) -> SourceError:
@@ -64,7 +65,7 @@ class LocalObjects:
     def _check(self) -> SourceError | None:
         return None if self._nodes.values() else _unknown_node(self._name)
 
-    def _unfinished(self, item: wire.Pod) -> Pod | None:
+    def _unfinished(self, item: pod_fields.Pod) -> Pod | None:
         """Finished pods can pile up by the thousand, so all that is kept of them is the newest rejection times."""
         pod = to_pod(item, runtime=True)
         if not pod.finished:
@@ -80,8 +81,8 @@ class LocalObjects:
         return None
 
 
-def local_slices(name: str, resources: GpuResources) -> Collection[Slice]:
-    return slices(resources.drivers, field_is("spec.nodeName", name))
+def local_slices(name: str, resources: GpuResources) -> Kind[Slice]:
+    return slices(resources.drivers).where("spec.nodeName", name)
 
 
 class LocalSlices:

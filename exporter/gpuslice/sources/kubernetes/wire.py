@@ -1,11 +1,15 @@
-"""The fields of Kubernetes objects that gpuslice reads. msgspec skips the rest without building it."""
+"""The parts that several kinds of object have. msgspec skips every field that is not named, without building it."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
+from sys import intern
 from typing import Any
 
 import msgspec
 
-from gpuslice.model.frozen import FrozenMap
+from gpuslice.model import pods, selectors
+from gpuslice.model.frozen import EMPTY, FrozenMap
 from gpuslice.model.quantity import Amounts, parse_amount
 
 Quantities = dict[str, str | int | float] | None
@@ -16,7 +20,9 @@ class Wire(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
 
 
 def amounts(quantities: Quantities) -> Amounts:
-    return FrozenMap({name: parse_amount(name, str(text)) for name, text in (quantities or {}).items()})
+    if not quantities:
+        return EMPTY
+    return FrozenMap({intern(name): parse_amount(name, str(text)) for name, text in quantities.items()})
 
 
 class OwnerReference(Wire):
@@ -34,6 +40,24 @@ class Annotations(Wire):
     gpu_memory: Any = msgspec.field(default=None, name="gpu-memory")
     safe_to_evict: Any = msgspec.field(default=None, name="cluster-autoscaler.kubernetes.io/safe-to-evict")
     do_not_disrupt: Any = msgspec.field(default=None, name="karpenter.sh/do-not-disrupt")
+    bind_completed: Any = msgspec.field(default=None, name="pv.kubernetes.io/bind-completed")
+    selected_node: str = msgspec.field(default="", name="volume.kubernetes.io/selected-node")
+    storage_class: str | None = msgspec.field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    default_class: Any = msgspec.field(default=None, name="storageclass.kubernetes.io/is-default-class")
+    kueue_group: str = msgspec.field(default="", name="kueue.x-k8s.io/pod-group-name")
+    kueue_group_size: Any = msgspec.field(default=None, name="kueue.x-k8s.io/pod-group-total-count")
+    kueue_workload: str = msgspec.field(default="", name="kueue.x-k8s.io/workload")
+    volcano_group: str = msgspec.field(default="", name="scheduling.k8s.io/group-name")
+    volcano_own_group: str = msgspec.field(default="", name="scheduling.volcano.sh/group-name")
+    kai_group: str = msgspec.field(default="", name="pod-group-name")
+    yunikorn_group: str = msgspec.field(default="", name="yunikorn.apache.org/task-group-name")
+    yunikorn_groups: str = msgspec.field(default="", name="yunikorn.apache.org/task-groups")
+    yunikorn_application: str = msgspec.field(default="", name="yunikorn.apache.org/app-id")
+    leader_worker_size: Any = msgspec.field(default=None, name="leaderworkerset.sigs.k8s.io/size")
+    completion_index: Any = msgspec.field(default=None, name="batch.kubernetes.io/job-completion-index")
+
+
+NO_ANNOTATIONS = Annotations()
 
 
 class Metadata(Wire):
@@ -67,36 +91,9 @@ class Taint(Wire):
     effect: str = ""
 
 
-class NodeSpec(Wire):
-    taints: list[Taint] | None = None
-    unschedulable: bool = False
-
-
-class NodeStatus(Wire):
-    capacity: Quantities = None
-    allocatable: Quantities = None
-    conditions: list[Condition] | None = None
-
-
-class Node(Object):
-    spec: NodeSpec | None = None
-    status: NodeStatus | None = None
-
-
 class Resources(Wire):
     requests: Quantities = None
     limits: Quantities = None
-
-
-class Port(Wire):
-    host_port: int = 0
-
-
-class Container(Wire):
-    name: str = ""
-    resources: Resources | None = None
-    restart_policy: str = ""
-    ports: list[Port] | None = None
 
 
 class Toleration(Wire):
@@ -125,95 +122,47 @@ class Present(Wire):
     """A part of which only the presence matters."""
 
 
-class NodeAffinity(Wire):
-    required: NodeSelector | None = msgspec.field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
-
-
-class PodAffinity(Wire):
-    required: list[Present] | None = msgspec.field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
-
-
-class Affinity(Wire):
-    node_affinity: NodeAffinity | None = None
-    pod_affinity: PodAffinity | None = None
-    pod_anti_affinity: PodAffinity | None = None
-
-
-class SpreadConstraint(Wire):
-    when_unsatisfiable: str = ""
-
-
-class EmptyDir(Wire):
-    medium: str = ""
-
-
-class Volume(Wire):
-    empty_dir: EmptyDir | None = None
-    host_path: Present | None = None
-    persistent_volume_claim: Present | None = None
-    ephemeral: Present | None = None
-
-
 class Named(Wire):
     name: str = ""
 
 
-class PodClaim(Wire):
-    name: str = ""
-    resource_claim_name: str = ""
-    resource_claim_template_name: str = ""
+class LabelSelector(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[Requirement] | None = None
 
 
-class ExtendedMapping(Wire):
-    resource_name: str = ""
+def to_requirements(requirements: list[Requirement] | None) -> tuple[selectors.Requirement, ...]:
+    return tuple(
+        selectors.Requirement(item.key, item.operator, tuple(item.values or ())) for item in requirements or ()
+    )
 
 
-class ExtendedClaim(Wire):
-    resource_claim_name: str = ""
-    request_mappings: list[ExtendedMapping] | None = None
+def to_selector(selector: LabelSelector | None) -> selectors.Selector:
+    if selector is None:
+        return None
+    labels = sorted((selector.match_labels or {}).items())
+    equalities = (selectors.Requirement(key, "In", (value,)) for key, value in labels)
+    return (*equalities, *to_requirements(selector.match_expressions))
 
 
-class PodSpec(Wire):
-    node_name: str = ""
-    containers: list[Container] | None = None
-    init_containers: list[Container] | None = None
-    resources: Resources | None = None
-    overhead: Quantities = None
-    node_selector: dict[str, str] | None = None
-    affinity: Affinity | None = None
-    tolerations: list[Toleration] | None = None
-    topology_spread_constraints: list[SpreadConstraint] | None = None
-    volumes: list[Volume] | None = None
-    priority: int | None = None
-    scheduler_name: str = ""
-    scheduling_gates: list[Named] | None = None
-    resource_claims: list[PodClaim] | None = None
+def to_terms(selector: NodeSelector) -> tuple[selectors.NodeTerm, ...]:
+    return tuple(
+        selectors.NodeTerm(to_requirements(term.match_expressions), to_requirements(term.match_fields))
+        for term in selector.node_selector_terms or ()
+    )
 
 
-class ContainerState(Wire):
-    running: Present | None = None
+def to_tolerations(tolerations: list[Toleration] | None) -> tuple[pods.Toleration, ...]:
+    return tuple(
+        pods.Toleration(item.key, item.operator or "Equal", item.value, item.effect) for item in tolerations or ()
+    )
 
 
-class ContainerStatus(Wire):
-    name: str = ""
-    container_id: str = msgspec.field(default="", name="containerID")
-    state: ContainerState | None = None
-    allocated_resources: Quantities = None
-    resources: Resources | None = None
+def to_labels(labels: dict[str, str] | None) -> Mapping[str, str]:
+    """Replicas have equal labels, and share one mapping."""
+    return _shared_labels(tuple(labels.items())) if labels else EMPTY
 
 
-class PodStatus(Wire):
-    phase: str = ""
-    reason: str = ""
-    start_time: datetime | None = None
-    nominated_node_name: str = ""
-    conditions: list[Condition] | None = None
-    container_statuses: list[ContainerStatus] | None = None
-    init_container_statuses: list[ContainerStatus] | None = None
-    resource_claim_statuses: list[PodClaim] | None = None
-    extended_resource_claim_status: ExtendedClaim | None = None
-
-
-class Pod(Object):
-    spec: PodSpec | None = None
-    status: PodStatus | None = None
+@lru_cache(maxsize=4096)
+def _shared_labels(labels: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    return FrozenMap({intern(key): intern(value) for key, value in labels})

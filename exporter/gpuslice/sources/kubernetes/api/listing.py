@@ -11,7 +11,7 @@ import msgspec
 from gpuslice.model.errors import SourceError
 from gpuslice.sources.kubernetes import wire
 from gpuslice.sources.kubernetes.api.connection import ApiError, Connection
-from gpuslice.sources.kubernetes.collection import Collection, Complain, decoder, key_of
+from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder, key_of
 
 M = TypeVar("M")
 W = TypeVar("W")
@@ -30,12 +30,12 @@ class _Page(msgspec.Struct, Generic[W]):
     items: list[W] | None
 
 
-def pages(connection: Connection, of: Collection[M], complain: Complain) -> Iterator[tuple[str, dict[str, M]]]:
+def pages(connection: Connection, kind: Kind[M], complain: Complain) -> Iterator[tuple[str, dict[str, M]]]:
     """Each page's resource version and objects."""
 
     def ask(token: str) -> tuple[bytes, Callable[[], bytes]]:
         return _patiently(
-            connection, of.path, {**of.query, "limit": PAGE_SIZE, **({"continue": token} if token else {})}
+            connection, kind.path, {**kind.query, "limit": PAGE_SIZE, **({"continue": token} if token else {})}
         )
 
     head, finish = ask("")
@@ -44,22 +44,22 @@ def pages(connection: Connection, of: Collection[M], complain: Complain) -> Iter
             # The token for the next page comes first, so the server can make that page while we decode this one.
             early = _TOKEN.match(head)
             ahead = pool.submit(ask, early[1].decode()) if early else None
-            page = _decode(finish(), of, connection.host)
-            objects = (of.read(item, complain) for item in page.items or ())
+            page = _decode(finish(), kind, connection.host)
+            objects = (kind.read(item, complain) for item in page.items or ())
             yield page.metadata.resource_version, {key_of(meta): value for meta, value in objects if value is not None}
             if not page.metadata.token:
                 return
             head, finish = ahead.result() if ahead else ask(page.metadata.token)
 
 
-def _decode(body: bytes, of: Collection[M], host: str) -> Any:
+def _decode(body: bytes, kind: Kind[M], host: str) -> Any:
     try:
         try:
-            return decoder(_Page[of.shape]).decode(body)  # type: ignore[name-defined]
+            return decoder(_Page[kind.shape]).decode(body)  # type: ignore[name-defined]
         except msgspec.ValidationError:
             return decoder(_Page[msgspec.Raw]).decode(body)
     except msgspec.DecodeError as error:
-        raise SourceError(f"{host}{of.path} gave no Kubernetes list ({error}); check the server's address") from None
+        raise SourceError(f"{host}{kind.path} gave no Kubernetes list ({error}); check the server's address") from None
 
 
 def _patiently(connection: Connection, path: str, query: dict[str, Any]) -> tuple[bytes, Callable[[], bytes]]:
@@ -74,9 +74,19 @@ def _patiently(connection: Connection, path: str, query: dict[str, Any]) -> tupl
     return connection.begin(path, query)
 
 
-def list_all(connection: Connection, of: Collection[M], complain: Complain) -> tuple[M, ...]:
+class Lister:
+    """An API server as a source of whole lists."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def list_all(self, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
+        return list_all(self.connection, kind, complain)
+
+
+def list_all(connection: Connection, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
     def attempt() -> tuple[M, ...]:
-        return tuple(value for _, page in pages(connection, of, complain) for value in page.values())
+        return tuple(value for _, page in pages(connection, kind, complain) for value in page.values())
 
     try:
         return attempt()

@@ -9,7 +9,7 @@ from gpuslice.model.errors import SourceError
 from gpuslice.sources.health import Health
 from gpuslice.sources.kubernetes.api.connection import Connection
 from gpuslice.sources.kubernetes.api.watch import Watch
-from gpuslice.sources.kubernetes.collection import Collection
+from gpuslice.sources.kubernetes.kind import Kind
 
 M = TypeVar("M")
 
@@ -25,8 +25,6 @@ class Mirror:
         check: Callable[[], SourceError | None] = lambda: None,
     ) -> None:
         self.health = health
-        self.changes = 0
-        """Grows with every change to the objects, so that work on them can be cached."""
         self._connection = connection
         self._silence = silence
         self._check = check
@@ -34,8 +32,8 @@ class Mirror:
         self._watches: list[Watch[Any]] = []
         self._lock = threading.RLock()
 
-    def watch(self, of: Collection[M]) -> Watch[M]:
-        watch = Watch(self._connection, of, self._silence, self._changed, self._judge, self.health.complain)
+    def watch(self, kind: Kind[M]) -> Watch[M]:
+        watch = Watch(self._connection, kind, self._silence, self._changed, self._judge, self.health.complain)
         self._watches.append(watch)
         return watch
 
@@ -45,7 +43,6 @@ class Mirror:
 
     def _changed(self) -> None:
         with self._lock:
-            self.changes += 1
             if (self._check() is None) != (self._problem is None):
                 self._judge()
         self.health.notify()

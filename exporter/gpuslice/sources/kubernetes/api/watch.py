@@ -14,7 +14,7 @@ from gpuslice.model.errors import Reason, SourceError
 from gpuslice.sources.backoff import retry_delay
 from gpuslice.sources.kubernetes.api.connection import ApiError, Connection
 from gpuslice.sources.kubernetes.api.listing import pages
-from gpuslice.sources.kubernetes.collection import Collection, Complain, decoder, key_of
+from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder, key_of
 
 M = TypeVar("M")
 
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 _SHORT_WATCH = 1.0
 _UNSERVED_RECHECK = (240, 360)
 """An API that a cluster lacks comes only with an upgrade, and every node asking often would be a load."""
+_OPTIONAL_RECHECK = (20, 40)
+"""A permission or a custom resource can come at any time, and only one exporter asks."""
 
 
 class _Event(msgspec.Struct):
@@ -49,15 +51,19 @@ class Watch(Generic[M]):
     def __init__(
         self,
         connection: Connection,
-        of: Collection[M],
+        kind: Kind[M],
         silence: float,
         on_change: Callable[[], None],
         on_health: Callable[[], None],
         complain: Complain,
+        *,
+        optional: bool = False,
     ) -> None:
         self._connection = connection
-        self._of = of
-        self._optional = of.path.startswith("/apis/")
+        self.kind = kind
+        self._optional = optional
+        self.on_object: Callable[[M, bool], None] = lambda item, present: None
+        """Told of each object that has changed, or with False, that is gone."""
         self._silence = silence
         self._on_change = on_change
         self._on_health = on_health
@@ -85,7 +91,7 @@ class Watch(Generic[M]):
             except ApiError as error:
                 floor = error.retry_after
                 if error.status == 410:
-                    log.debug("the history of %s is gone (410); listing again", self._of.path)
+                    log.debug("the history of %s is gone (410); listing again", self.kind.path)
                     self._version = ""
                 # Losing history is routine. It is a fault only if a new list keeps coming too late.
                 if error.status != 410 or (listing and self._failures > 1):
@@ -93,10 +99,13 @@ class Watch(Generic[M]):
             except SourceError as error:
                 self._fail(error)
             except Exception as error:
-                log.debug("watch of %s failed", self._of.path, exc_info=True)
-                self._fail(SourceError(f"cannot follow {self._of.path}: {error!r}; please report this as a bug"))
+                log.debug("watch of %s failed", self.kind.path, exc_info=True)
+                self._fail(SourceError(f"cannot follow {self.kind.path}: {error!r}; please report this as a bug"))
             self._failures = 0 if lasted else self._failures + 1
-            if self._optional and self.error and self.error.reason is Reason.NOT_SERVED:
+            reason = self.error.reason if self.error else None
+            if self._optional and reason in (Reason.NOT_SERVED, Reason.FORBIDDEN):
+                stop.wait(random.uniform(*_OPTIONAL_RECHECK))
+            elif self.kind.group and reason is Reason.NOT_SERVED:
                 stop.wait(random.uniform(*_UNSERVED_RECHECK))
             else:
                 stop.wait(retry_delay(self._failures, floor))
@@ -111,20 +120,25 @@ class Watch(Generic[M]):
     def _list(self) -> None:
         objects: dict[str, M] = {}
         version = ""
-        for version, page in pages(self._connection, self._of, self._complain):  # noqa: B007
+        for version, page in pages(self._connection, self.kind, self._complain):  # noqa: B007
             for key, value in page.items():
                 # Keeping the old object where nothing changed stops a relist from doubling the memory.
                 old = self._objects.get(key)
                 objects[key] = old if old is not None and old == value else value
         with self._lock:
-            self._objects = objects
+            before, self._objects = self._objects, objects
+        for key in before.keys() - objects.keys():
+            self.on_object(before[key], False)
+        for key, value in objects.items():
+            if value is not before.get(key):
+                self.on_object(value, True)
         self._version, self.current_at = version, time.monotonic()
         self._on_change()
 
     def _watch(self, stop: threading.Event) -> bool:
         """Whether the watch lasted. One that the server ends at once must not be reopened in a tight loop."""
         query = {
-            **self._of.query,
+            **self.kind.query,
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self._version,
@@ -132,7 +146,7 @@ class Watch(Generic[M]):
         }
         opened, started = False, time.monotonic()
         try:
-            with self._connection.stream(self._of.path, query, self._silence) as lines:
+            with self._connection.stream(self.kind.path, query, self._silence) as lines:
                 opened = True
                 self.error, self.tried, self.current_at = None, True, time.monotonic()
                 self._on_health()
@@ -153,11 +167,11 @@ class Watch(Generic[M]):
     def _apply(self, event: _Event) -> None:
         if event.type == "ERROR":
             status = decoder(_Status).decode(event.object)
-            raise self._connection.refusal(status.code, status.message, self._of.path)
+            raise self._connection.refusal(status.code, status.message, self.kind.path)
         if event.type == "BOOKMARK":
             self._version = decoder(_Bookmark).decode(event.object).metadata.resource_version
             return
-        metadata, value = self._of.read(event.object, self._complain)
+        metadata, value = self.kind.read(event.object, self._complain)
         self._version = str(metadata.resource_version)
         key = key_of(metadata)
         with self._lock:
@@ -165,7 +179,12 @@ class Watch(Generic[M]):
             if event.type == "DELETED" or value is None:
                 value = None
                 self._objects.pop(key, None)
-            else:
+            elif value != old:
                 self._objects[key] = value
-        if value != old:
-            self._on_change()
+        if value == old:
+            return
+        if value is not None:
+            self.on_object(value, True)
+        elif old is not None:
+            self.on_object(old, False)
+        self._on_change()

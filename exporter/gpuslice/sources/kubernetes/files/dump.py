@@ -7,87 +7,115 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from gpuslice.model.errors import GpusliceError
-from gpuslice.sources.documents import MAX_DEPTH, read_documents
-from gpuslice.sources.kubernetes.collection import Collection, Complain, key_of
+from gpuslice.model.errors import GpusliceError, Reason, SourceError
+from gpuslice.sources.documents import parse_documents, read_text
+from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder, key_of
 
 M = TypeVar("M")
-W = TypeVar("W")
 
 MAX_DUMP = 2**30
 SAVE_COMMAND = "kubectl get nodes,pods -A -o json"
 
 
-class Dump:
-    def __init__(self, paths: Sequence[str], max_bytes: int = MAX_DUMP) -> None:
-        self.by_kind: dict[str, list[dict[str, Any]]] = {}
-        for path in paths:
-            documents = read_documents(path, max_bytes)
-            if not documents:
-                raise GpusliceError(f"{path} is empty; save it again with `{SAVE_COMMAND}`")
-            for kind, item in _objects(documents, "", path):
-                self.by_kind.setdefault(kind, []).append(item)
+class _Envelope(msgspec.Struct, rename="camel"):
+    """An object or a list, with all but its type left as JSON."""
 
-    def list_all(self, of: Collection[M], complain: Complain) -> tuple[M, ...]:
+    kind: Any = None
+    api_version: Any = ""
+    items: list[msgspec.Raw] | msgspec.UnsetType | None = msgspec.UNSET
+
+
+_ENVELOPES = decoder(_Envelope | list[msgspec.Raw])
+
+
+class Dump:
+    """Each object stays JSON text until its kind is asked for. As Python values it would take eight times the room."""
+
+    def __init__(self, paths: Sequence[str], max_bytes: int = MAX_DUMP) -> None:
+        self.paths = paths
+        self.objects: list[tuple[str, msgspec.Raw]] = []
+        """Each with its kind, in the files' order."""
+        self._by_kind: dict[str, dict[str, list[msgspec.Raw]]] = {}
+        """By kind, and then by API version."""
+        for path in paths:
+            for kind, version, item in _objects(_documents(path, max_bytes), path):
+                self.objects.append((kind, item))
+                self._by_kind.setdefault(kind, {}).setdefault(version, []).append(item)
+
+    def has(self, kind: Kind[Any]) -> bool:
+        return any(_is_read(kind, version) for version in self._by_kind.get(kind.name, ()))
+
+    def list_all(self, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
         """Where files overlap, the last copy of an object counts."""
+        for written, versions in self._by_kind.items():
+            if written != kind.name and _letters(written) == kind.name.lower():
+                complain(f"left out {sum(map(len, versions.values()))} of kind {written!r}; it is spelled {kind.name}")
         objects: dict[str, M | None] = {}
-        kind = of.kind
-        for written, items in self.by_kind.items():
-            if written != kind and re.sub("[^a-z]", "", unicodedata.normalize("NFKC", written).lower()) == kind.lower():
-                complain(f"left out {len(items)} of kind {written!r}; it is spelled {kind}")
-        for item in self.by_kind.get(kind, ()):
-            if (
-                str(item.get("apiVersion", "")).startswith("resource.k8s.io/v1")
-                and item["apiVersion"] != "resource.k8s.io/v1"
-            ):
-                complain(f"left out a {kind} of {item['apiVersion']}; only resource.k8s.io/v1 is read")
+        for version, items in self._by_kind.get(kind.name, {}).items():
+            if not _is_read(kind, version):
+                complain(f"left out {len(items)} of kind {kind.name} in {version}; only {kind.api_version} is read")
                 continue
-            try:
-                whole = to_wire(item, of.shape)
-            except msgspec.ValidationError as error:
-                metadata = item.get("metadata")
-                name = metadata.get("name", "") if isinstance(metadata, dict) else ""
-                complain(f"left out {kind} {name}, which cannot be read: {error}")
-                continue
-            if whole.metadata.name:
-                objects[key_of(whole.metadata)] = of.read(whole, complain)[1]
-            else:
-                complain(f"left out a {kind} that has no metadata.name")
+            for item in items:
+                metadata, value = kind.read(item, complain)
+                if metadata.name:
+                    objects[key_of(metadata)] = value
+                elif value is not None:
+                    complain(f"left out a {kind.name} that has no metadata.name")
+        if not self.has(kind):
+            raise SourceError(f"the file has no {kind.name} objects", Reason.MISSING)
         return tuple(value for value in objects.values() if value is not None)
 
 
-def to_wire(item: dict[str, Any], shape: type[W]) -> W:
+def _is_read(kind: Kind[Any], version: str) -> bool:
+    """DRA's beta versions have other shapes."""
+    return not (kind.group == "resource.k8s.io" and version.startswith(kind.group) and version != kind.api_version)
+
+
+def _letters(text: str) -> str:
+    return re.sub("[^a-z]", "", unicodedata.normalize("NFKC", text).lower())
+
+
+def _pack(value: Any) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value)).copy()  # The copy drops the encoder's spare room.
+
+
+def _documents(path: str, max_bytes: int) -> list[Any]:
+    text = read_text(path, max_bytes)
     try:
-        return msgspec.convert(item, shape)
-    except msgspec.ValidationError:
-        # To Kubernetes a key with no value is an absent one.
-        return msgspec.convert(_without_nulls(item, MAX_DEPTH), shape)
+        return [msgspec.json.decode(text, type=msgspec.Raw)]  # What kubectl writes as JSON needs no other parsing.
+    except (msgspec.DecodeError, RecursionError):
+        documents = parse_documents(text, path, _pack)
+    if not documents:
+        raise GpusliceError(f"{path} is empty; save it again with `{SAVE_COMMAND}`")
+    return documents
 
 
-def _without_nulls(value: Any, depth: int) -> Any:
-    if isinstance(value, dict) and depth:
-        return {key: _without_nulls(each, depth - 1) for key, each in value.items() if each is not None}
-    return [_without_nulls(each, depth - 1) for each in value] if isinstance(value, list) and depth else value
-
-
-def _objects(documents: list[Any], default_kind: str, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    pending = [(document, default_kind) for document in reversed(documents)]
+def _objects(documents: list[Any], path: str) -> Iterator[tuple[str, str, msgspec.Raw]]:
+    no_object = GpusliceError(
+        f"{path} holds something that is not a Kubernetes object, as it has no `kind`; "
+        f"give a manifest, or save the cluster with `{SAVE_COMMAND}`"
+    )
+    try:
+        pending = [(each if isinstance(each, msgspec.Raw) else _pack(each), "") for each in reversed(documents)]
+    except (RecursionError, UnicodeEncodeError) as error:
+        raise GpusliceError(f"cannot read {path}: {error}; save it again with `{SAVE_COMMAND}`") from None
     while pending:
-        document, kind = pending.pop()
-        if isinstance(document, list):
-            pending += [(item, kind) for item in reversed(document)]
+        item, list_kind = pending.pop()
+        try:
+            found = _ENVELOPES.decode(item)
+        except msgspec.ValidationError:
+            raise no_object from None
+        if isinstance(found, list):
+            pending += [(each, list_kind) for each in reversed(found)]
             continue
-        kind = document.get("kind", kind) if isinstance(document, dict) else ""
-        if isinstance(document, dict) and "items" in document:
+        kind = found.kind or list_kind
+        if found.items is not msgspec.UNSET:
             # kubectl writes a list's kind after its items, so YAML that was cut short is valid but lacks it.
             if not isinstance(kind, str) or not kind.endswith("List"):
                 raise GpusliceError(f"{path} is truncated: its list ends before `kind: List`; save it again")
             # The API server's own lists leave the kind out of their items.
-            pending.append((document["items"] or [], kind.removesuffix("List")))
+            pending += [(each, kind.removesuffix("List")) for each in reversed(found.items or ())]
         elif kind and isinstance(kind, str):
-            yield kind, document
+            yield kind, str(found.api_version), item
         else:
-            raise GpusliceError(
-                f"{path} holds something that is not a Kubernetes object, as it has no `kind`; "
-                f"give a manifest, or save the cluster with `{SAVE_COMMAND}`"
-            )
+            raise no_object

@@ -4,11 +4,19 @@ from functools import lru_cache
 
 import msgspec
 
-from gpuslice.model.claims import Allocation, AttributeRule, Claim, ClaimSpec, DeviceClass, DeviceKey, DeviceRequest
+from gpuslice.model.claims import (
+    Allocation,
+    AttributeRule,
+    Claim,
+    ClaimSpec,
+    ClaimTemplate,
+    DeviceClass,
+    DeviceKey,
+    DeviceRequest,
+)
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.sources.kubernetes import wire
-from gpuslice.sources.kubernetes.collection import Collection
-from gpuslice.sources.kubernetes.kinds.pod_specs import to_terms, to_tolerations
+from gpuslice.sources.kubernetes.kind import Kind
 from gpuslice.sources.kubernetes.kinds.slices import API, Quantity, thousandths
 
 
@@ -118,7 +126,7 @@ def _to_request(name: str, request: _Request) -> DeviceRequest:
         _expressions(request.selectors),
         None if request.allocation_mode == "All" else max(1, request.count),
         request.admin_access,
-        to_tolerations(request.tolerations),
+        wire.to_tolerations(request.tolerations),
         FrozenMap({key: thousandths(amount) for key, amount in capacity.items()}),
     )
 
@@ -161,7 +169,7 @@ def _to_claim(item: ResourceClaim) -> Claim:
     status = item.status or _Status()
     allocation = status.allocation
     results = (allocation.devices.results if allocation and allocation.devices else None) or ()
-    terms = to_terms(allocation.node_selector) if allocation and allocation.node_selector else ()
+    terms = wire.to_terms(allocation.node_selector) if allocation and allocation.node_selector else ()
     return Claim(
         item.metadata.namespace or "default",
         item.metadata.name,
@@ -172,8 +180,8 @@ def _to_claim(item: ResourceClaim) -> Claim:
     )
 
 
-def _to_template(item: ResourceClaimTemplate) -> Claim:
-    return Claim(
+def _to_template(item: ResourceClaimTemplate) -> ClaimTemplate:
+    return ClaimTemplate(
         item.metadata.namespace or "default", item.metadata.name, _to_spec(item.spec.spec if item.spec else None)
     )
 
@@ -183,6 +191,13 @@ def _to_class(item: _DeviceClass) -> DeviceClass:
     return DeviceClass(item.metadata.name, _expressions(spec.selectors), spec.extended_resource_name)
 
 
-CLAIMS = Collection(f"{API}/resourceclaims", ResourceClaim, _to_claim)
-TEMPLATES = Collection(f"{API}/resourceclaimtemplates", ResourceClaimTemplate, _to_template)
-CLASSES = Collection(f"{API}/deviceclasses", _DeviceClass, _to_class)
+CLAIMS = Kind("ResourceClaim", "resourceclaims", API, ResourceClaim, _to_claim)
+CLASSES = Kind("DeviceClass", "deviceclasses", API, _DeviceClass, _to_class)
+TEMPLATES = Kind(
+    "ResourceClaimTemplate",
+    "resourceclaimtemplates",
+    API,
+    ResourceClaimTemplate,
+    _to_template,
+    needed_by=lambda pod: any(not each.claim for each in pod.claims),
+)

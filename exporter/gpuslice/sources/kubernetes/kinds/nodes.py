@@ -5,10 +5,27 @@ from sys import intern
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.nodes import Node, Taint
 from gpuslice.sources.kubernetes import wire
+from gpuslice.sources.kubernetes.kind import Kind
 
 
-def to_node(item: wire.Node) -> Node:
-    spec, status, metadata = item.spec or wire.NodeSpec(), item.status or wire.NodeStatus(), item.metadata
+class _Spec(wire.Wire):
+    taints: list[wire.Taint] | None = None
+    unschedulable: bool = False
+
+
+class _Status(wire.Wire):
+    capacity: wire.Quantities = None
+    allocatable: wire.Quantities = None
+    conditions: list[wire.Condition] | None = None
+
+
+class _Node(wire.Object):
+    spec: _Spec | None = None
+    status: _Status | None = None
+
+
+def _to_node(item: _Node) -> Node:
+    spec, status, metadata = item.spec or _Spec(), item.status or _Status(), item.metadata
     ready = [str(condition.status) == "True" for condition in status.conditions or () if condition.type == "Ready"]
     probe = metadata.annotations.probe if metadata.annotations else None
     return Node(
@@ -24,3 +41,6 @@ def to_node(item: wire.Node) -> Node:
         # A mistyped value must stop the probe, not leave it running.
         probe_paused=probe not in (None, "", "on"),
     )
+
+
+NODES = Kind("Node", "nodes", "v1", _Node, _to_node)

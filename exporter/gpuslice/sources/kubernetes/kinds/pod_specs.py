@@ -2,37 +2,47 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from operator import attrgetter
 
 import msgspec
 
-from gpuslice.model.frozen import FrozenMap
-from gpuslice.model.pods import Constraints, Container, NodeTerm, PodSpec, Requirement, Toleration
+from gpuslice.model.frozen import EMPTY, FrozenMap
+from gpuslice.model.pods import Constraints, Container, HostPort, PodSpec, PodTerm, Spread
 from gpuslice.model.quantity import Amounts
 from gpuslice.sources.kubernetes import wire
+from gpuslice.sources.kubernetes.kinds import pod_fields as fields
+
+_shape_of = attrgetter(*fields.Shape.__struct_fields__)
 
 
-def to_spec(spec: wire.PodSpec) -> PodSpec:
+def to_spec(spec: fields.Spec) -> PodSpec:
     """Equal specs come back as one object, and are converted only once."""
-    return _decode_spec(msgspec.json.encode(msgspec.structs.replace(spec, node_name="", resource_claims=None)))
+    local_storage = any(map(_is_local, spec.volumes)) if spec.volumes else False
+    return _decode_spec(msgspec.json.encode(fields.Shape(*_shape_of(spec))), local_storage)
 
 
 @lru_cache(maxsize=4096)
-def _decode_spec(encoded: bytes) -> PodSpec:
-    spec = msgspec.json.decode(encoded, type=wire.PodSpec)
+def _decode_spec(encoded: bytes, local_storage: bool) -> PodSpec:
+    spec = msgspec.json.decode(encoded, type=fields.Shape)
     containers = tuple(map(_container, spec.containers or ()))
     init_containers = tuple(map(_container, spec.init_containers or ()))
+    affinity = spec.affinity or fields.Affinity()
+    spreads = spec.topology_spread_constraints or ()
     return _shared_spec(
         PodSpec(
             containers=containers,
             init_containers=init_containers,
-            pod_requests=_pod_requests(spec.resources, containers + init_containers),
+            pod_requests=_pod_requests(spec.resources, containers + init_containers) if spec.resources else EMPTY,
             overhead=wire.amounts(spec.overhead),
             constraints=_shared_constraints(_constraints(spec)),
             priority=spec.priority or 0,
             scheduler=spec.scheduler_name or "default-scheduler",
             gates=tuple(gate.name for gate in spec.scheduling_gates or ()),
-            local_storage=any(map(_is_local, spec.volumes or ())),
-            unmodelled=_unmodelled(spec),
+            local_storage=local_storage,
+            pod_affinity=_terms(affinity.pod_affinity),
+            pod_anti_affinity=_terms(affinity.pod_anti_affinity),
+            spreads=tuple(_spread(each) for each in spreads if each.when_unsatisfiable != "ScheduleAnyway"),
+            host_ports=_host_ports(spec),
         )
     )
 
@@ -58,15 +68,14 @@ def _shared_constraints(constraints: Constraints) -> Constraints:
     return constraints
 
 
-def _container(container: wire.Container) -> Container:
+def _container(container: fields.Container) -> Container:
     resources = container.resources or wire.Resources()
     # In a manifest that the API server has not defaulted yet, a limit with no request is the request.
     requests = wire.amounts({**(resources.limits or {}), **(resources.requests or {})})
     return Container(requests, sidecar=container.restart_policy == "Always")
 
 
-def _pod_requests(resources: wire.Resources | None, containers: tuple[Container, ...]) -> Amounts:
-    resources = resources or wire.Resources()
+def _pod_requests(resources: wire.Resources, containers: tuple[Container, ...]) -> Amounts:
     # A pod-level limit becomes the request only if no container asks for that resource, huge pages aside.
     limits = {
         name: limit
@@ -76,44 +85,53 @@ def _pod_requests(resources: wire.Resources | None, containers: tuple[Container,
     return wire.amounts({**limits, **(resources.requests or {})})
 
 
-def to_requirements(requirements: list[wire.Requirement] | None) -> tuple[Requirement, ...]:
-    return tuple(Requirement(item.key, item.operator, tuple(item.values or ())) for item in requirements or ())
-
-
-def to_terms(selector: wire.NodeSelector) -> tuple[NodeTerm, ...]:
-    return tuple(
-        NodeTerm(to_requirements(term.match_expressions), to_requirements(term.match_fields))
-        for term in selector.node_selector_terms or ()
-    )
-
-
-def to_tolerations(tolerations: list[wire.Toleration] | None) -> tuple[Toleration, ...]:
-    return tuple(Toleration(item.key, item.operator or "Equal", item.value, item.effect) for item in tolerations or ())
-
-
-def _constraints(spec: wire.PodSpec) -> Constraints:
+def _constraints(spec: fields.Shape) -> Constraints:
     required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
     return Constraints(
-        node_selector=FrozenMap(spec.node_selector or {}),
-        affinity=to_terms(required) if required else None,
-        tolerations=to_tolerations(spec.tolerations),
+        node_selector=wire.to_labels(spec.node_selector),
+        affinity=wire.to_terms(required) if required else None,
+        tolerations=wire.to_tolerations(spec.tolerations),
     )
 
 
-def _is_local(volume: wire.Volume) -> bool:
+def _is_local(volume: fields.Volume) -> bool:
     # Nearly every GPU pod mounts /dev/shm as an emptyDir in memory, which holds nothing that outlives its processes.
-    return bool(volume.host_path or (volume.empty_dir and volume.empty_dir.medium != "Memory"))
+    return bool(volume.host_path or volume.ephemeral or (volume.empty_dir and volume.empty_dir.medium != "Memory"))
 
 
-def _unmodelled(spec: wire.PodSpec) -> tuple[str, ...]:
-    affinity = spec.affinity or wire.Affinity()
-    containers = (*(spec.containers or ()), *(spec.init_containers or ()))
-    spreads = spec.topology_spread_constraints or ()
-    rules = {
-        "pod affinity": affinity.pod_affinity and affinity.pod_affinity.required,
-        "pod anti-affinity": affinity.pod_anti_affinity and affinity.pod_anti_affinity.required,
-        "topology spread": any(spread.when_unsatisfiable == "DoNotSchedule" for spread in spreads),
-        "persistent volumes": any(volume.persistent_volume_claim or volume.ephemeral for volume in spec.volumes or ()),
-        "host ports": any(port.host_port for container in containers for port in container.ports or ()),
-    }
-    return tuple(rule for rule, used in rules.items() if used)
+def _terms(affinity: fields.PodAffinity | None) -> tuple[PodTerm, ...]:
+    return tuple(map(_term, affinity.required or ())) if affinity else ()
+
+
+def _term(term: fields.PodTerm) -> PodTerm:
+    return PodTerm(
+        term.topology_key,
+        wire.to_selector(term.label_selector),
+        tuple(term.namespaces or ()),
+        wire.to_selector(term.namespace_selector),
+        tuple(term.match_label_keys or ()),
+        tuple(term.mismatch_label_keys or ()),
+    )
+
+
+def _spread(constraint: fields.SpreadConstraint) -> Spread:
+    if constraint.max_skew < 1:
+        raise ValueError(f"maxSkew is {constraint.max_skew}, and must be at least 1")
+    return Spread(
+        _term(constraint),
+        constraint.max_skew,
+        constraint.min_domains or 1,
+        honours_affinity=constraint.node_affinity_policy != "Ignore",
+        honours_taints=constraint.node_taints_policy == "Honor",
+    )
+
+
+def _host_ports(spec: fields.Shape) -> tuple[HostPort, ...]:
+    """An ordinary init container's ports do not count. On the host's network every port is a host port."""
+    sidecars = [container for container in spec.init_containers or () if container.restart_policy == "Always"]
+    return tuple(
+        HostPort(number, port.protocol or "TCP", "" if port.host_ip == "0.0.0.0" else port.host_ip)
+        for container in (*(spec.containers or ()), *sidecars)
+        for port in container.ports or ()
+        if (number := port.host_port or (port.container_port if spec.host_network else 0))
+    )

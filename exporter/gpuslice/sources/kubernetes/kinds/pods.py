@@ -1,4 +1,4 @@
-"""A Pod object, to the model. Each command keeps only the parts that it needs."""
+"""A Pod object, to the model."""
 
 import re
 from functools import lru_cache
@@ -6,25 +6,30 @@ from sys import intern
 
 import msgspec
 
-from gpuslice.model.frozen import EMPTY, FrozenMap
-from gpuslice.model.pods import Owner, Pod, PodClaim, Runtime, Waiting
+from gpuslice.model.pods import Owner, Pod, PodClaim, PodVolume, Runtime, Waiting
 from gpuslice.model.quantity import parse_amount
+from gpuslice.model.volumes import VolumeRequest
 from gpuslice.sources.kubernetes import wire
+from gpuslice.sources.kubernetes.kind import Kind
+from gpuslice.sources.kubernetes.kinds import pod_fields as fields
+from gpuslice.sources.kubernetes.kinds.pod_groups import find_group
 from gpuslice.sources.kubernetes.kinds.pod_specs import to_spec, without
+from gpuslice.sources.kubernetes.kinds.volumes import to_request
 
 # The CronJob controller names a Job after its scheduled time, in minutes since 1970.
 _CRON_JOB = re.compile(r"(.+)-[23]\d{7}")
-_NO_ANNOTATIONS = wire.Annotations()
 
 
-def to_pod(item: wire.Pod, *, labels: bool = False, runtime: bool = False) -> Pod:
-    metadata, spec, status = item.metadata, item.spec or wire.PodSpec(), item.status or wire.PodStatus()
-    annotations = metadata.annotations or _NO_ANNOTATIONS
+def to_pod(item: fields.Pod, *, runtime: bool = False) -> Pod:
+    metadata, spec, status = item.metadata, item.spec or fields.Spec(), item.status or fields.Status()
+    annotations, labels = metadata.annotations or wire.NO_ANNOTATIONS, wire.to_labels(metadata.labels)
     controller, workload = _owners(metadata)
     shape, claims = to_spec(_resized(spec, status)), _claims(spec, status) if spec.resource_claims else ()
+    written = None
     if spec.node_name and (extended := status.extended_resource_claim_status):
         # The scheduler met this request with a claim, so it is counted as the claim and not again as a resource.
-        shape = without(shape, frozenset(mapping.resource_name for mapping in extended.request_mappings or ()))
+        served = frozenset(mapping.resource_name for mapping in extended.request_mappings or ())
+        shape, written = without(shape, served), shape
         claims += (PodClaim(extended.resource_claim_name),)
     return Pod(
         namespace=intern(metadata.namespace or "default"),
@@ -39,12 +44,37 @@ def to_pod(item: wire.Pod, *, labels: bool = False, runtime: bool = False) -> Po
         workload=workload,
         waiting=None if spec.node_name else _waiting(status),
         runtime=_runtime(metadata, spec, status) if runtime else None,
-        labels=FrozenMap(metadata.labels) if labels and metadata.labels else EMPTY,
+        labels=labels,
         pinned=annotations.safe_to_evict in ("false", False) or annotations.do_not_disrupt in ("true", True),
+        volumes=_volumes(metadata.name, spec.volumes) if spec.volumes else (),
+        not_ready=_is_not_ready(status),
+        group=find_group(labels, annotations, spec, controller),
+        written_spec=written,
     )
 
 
-def _claims(spec: wire.PodSpec, status: wire.PodStatus) -> tuple[PodClaim, ...]:
+PODS = Kind("Pod", "pods", "v1", fields.Pod, to_pod, "status.phase!=Succeeded,status.phase!=Failed")
+
+
+def _is_not_ready(status: fields.Status) -> bool:
+    for condition in status.conditions or ():
+        if condition.type == "Ready":
+            return str(condition.status) != "True"
+    return False
+
+
+def _volumes(pod: str, volumes: list[fields.Volume]) -> tuple[PodVolume, ...]:
+    found = []
+    for volume in volumes:
+        if volume.persistent_volume_claim:
+            found.append(PodVolume(volume.persistent_volume_claim.claim_name))
+        elif volume.ephemeral:
+            template = volume.ephemeral.volume_claim_template
+            found.append(PodVolume(f"{pod}-{volume.name}", to_request(template) if template else VolumeRequest()))
+    return tuple(found)
+
+
+def _claims(spec: fields.Spec, status: fields.Status) -> tuple[PodClaim, ...]:
     made = {each.name: each.resource_claim_name for each in status.resource_claim_statuses or ()}
     return tuple(
         PodClaim(each.resource_claim_name or made.get(each.name, ""), each.resource_claim_template_name)
@@ -71,8 +101,10 @@ def _shared_owners(kind: str, name: str, template_hash: str | None) -> tuple[Own
     return controller, controller
 
 
-def _resized(spec: wire.PodSpec, status: wire.PodStatus) -> wire.PodSpec:
+def _resized(spec: fields.Spec, status: fields.Status) -> fields.Spec:
     """While a pod is resized in place, the scheduler counts the larger of what it asks for and what it has."""
+    if not status.container_statuses and not status.init_container_statuses:
+        return spec
     statuses = {
         container.name: container
         for container in (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
@@ -84,7 +116,7 @@ def _resized(spec: wire.PodSpec, status: wire.PodStatus) -> wire.PodSpec:
         item.type == "PodResizePending" and item.reason == "Infeasible" for item in status.conditions or ()
     )
 
-    def resize(container: wire.Container) -> wire.Container:
+    def resize(container: fields.Container) -> fields.Container:
         actual = statuses.get(container.name)
         if not (actual and actual.resources and container.resources):
             return container
@@ -106,13 +138,13 @@ def _resized(spec: wire.PodSpec, status: wire.PodStatus) -> wire.PodSpec:
     )
 
 
-def _waiting(status: wire.PodStatus) -> Waiting:
+def _waiting(status: fields.Status) -> Waiting:
     message = next((item.message for item in status.conditions or () if item.type == "PodScheduled"), "")
     return Waiting(intern(message), status.nominated_node_name)
 
 
-def _runtime(metadata: wire.Metadata, spec: wire.PodSpec, status: wire.PodStatus) -> Runtime:
-    annotations = metadata.annotations or _NO_ANNOTATIONS
+def _runtime(metadata: wire.Metadata, spec: fields.Spec, status: fields.Status) -> Runtime:
+    annotations = metadata.annotations or wire.NO_ANNOTATIONS
     ordinary = {container.name for container in spec.init_containers or () if container.restart_policy != "Always"}
     inits = status.init_container_statuses or []
     running_inits = [item for item in inits if item.name in ordinary and item.state and item.state.running]
@@ -125,11 +157,11 @@ def _runtime(metadata: wire.Metadata, spec: wire.PodSpec, status: wire.PodStatus
     )
 
 
-def _container_ids(statuses: list[wire.ContainerStatus]) -> tuple[str, ...]:
+def _container_ids(statuses: list[fields.ContainerStatus]) -> tuple[str, ...]:
     return tuple(status.container_id.rpartition("://")[2] for status in statuses if status.container_id)
 
 
-def _rejected_at(metadata: wire.Metadata, status: wire.PodStatus) -> float | None:
+def _rejected_at(metadata: wire.Metadata, status: fields.Status) -> float | None:
     about_devices = status.reason in ("UnexpectedAdmissionError", "TopologyAffinityError") or (
         status.reason.startswith("OutOf") and "/" in status.reason
     )

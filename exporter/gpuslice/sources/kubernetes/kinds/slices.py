@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection as Set
+from collections.abc import Mapping
 from functools import lru_cache, partial
 from sys import intern
 
@@ -12,11 +13,12 @@ from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.nodes import Taint
 from gpuslice.model.quantity import parse_quantity
 from gpuslice.sources.kubernetes import wire
-from gpuslice.sources.kubernetes.collection import Collection
+from gpuslice.sources.kubernetes.kind import Kind, decode
 
-API = "/apis/resource.k8s.io/v1"
+API = "resource.k8s.io/v1"
 
 Quantity = str | int | float
+_NULL = msgspec.Raw(b"null")
 _Integer = int  # The next class has fields called int and bool.
 _Boolean = bool
 
@@ -55,8 +57,9 @@ class _Device(wire.Wire):
     name: str = ""
     node_name: str = ""
     attributes: dict[str, _Attribute] | None = None
-    capacity: dict[str, _Amount] | None = None
-    consumes_counters: list[_Counters] | None = None
+    # These two are large, and the same on every node, so each distinct text is converted only once.
+    capacity: msgspec.Raw = _NULL
+    consumes_counters: msgspec.Raw = _NULL
     taints: list[wire.Taint] | None = None
     allow_multiple_allocations: bool = False
 
@@ -71,7 +74,7 @@ class _Spec(wire.Wire):
     node_name: str = ""
     pool: _Pool = msgspec.field(default_factory=_Pool)
     devices: list[_Device] | None = None
-    shared_counters: list[_Counters] | None = None
+    shared_counters: msgspec.Raw = _NULL
 
 
 class ResourceSlice(wire.Object):
@@ -83,7 +86,9 @@ def thousandths(quantity: Quantity) -> int:
     return math.ceil(parse_quantity(str(quantity)) * 1000)
 
 
-def _counters(sets: list[_Counters] | None) -> Counters:
+@lru_cache(maxsize=4096)
+def _counters(encoded: bytes) -> Counters:
+    sets: list[_Counters] | None = decode(msgspec.Raw(encoded), list[_Counters] | None)
     return FrozenMap(
         {
             (intern(each.name or each.counter_set), intern(name)): thousandths(amount.value)
@@ -110,17 +115,25 @@ def _capacity(amount: _Amount) -> Capacity:
     )
 
 
-def _to_device(spec: _Spec, device: _Device) -> SliceDevice:
-    def bare(name: str) -> str:
-        return intern(name.removeprefix(f"{spec.driver}/"))
+@lru_cache(maxsize=1024)
+def _capacities(driver: str, encoded: bytes) -> Mapping[str, Capacity]:
+    amounts: dict[str, _Amount] | None = decode(msgspec.Raw(encoded), dict[str, _Amount] | None)
+    return FrozenMap({name.removeprefix(f"{driver}/"): _capacity(each) for name, each in (amounts or {}).items()})
 
-    attributes = {bare(name): _attribute(value) for name, value in (device.attributes or {}).items()}
+
+def _to_device(spec: _Spec, device: _Device) -> SliceDevice:
+    own_domain = f"{spec.driver}/"
+    attributes = {
+        intern(name.removeprefix(own_domain)): value
+        for name, written in (device.attributes or {}).items()
+        if (value := _attribute(written)) is not None
+    }
     return SliceDevice(
         DeviceKey(intern(spec.driver), spec.pool.name, intern(device.name)),
         intern(spec.node_name or device.node_name),
-        FrozenMap({name: value for name, value in attributes.items() if value is not None}),
-        FrozenMap({bare(name): _capacity(amount) for name, amount in (device.capacity or {}).items()}),
-        _counters(device.consumes_counters),
+        FrozenMap(attributes),
+        _capacities(spec.driver, bytes(device.capacity)),
+        _counters(bytes(device.consumes_counters)),
         tuple(Taint(taint.key, taint.value, taint.effect) for taint in device.taints or ()),
         device.allow_multiple_allocations,
     )
@@ -132,9 +145,14 @@ def _to_slice(drivers: Set[str], item: ResourceSlice) -> Slice | None:
         return None
     devices = tuple(_to_device(spec, device) for device in spec.devices or ())
     return Slice(
-        item.metadata.name, spec.driver, spec.pool.name, spec.pool.generation, devices, _counters(spec.shared_counters)
+        item.metadata.name,
+        spec.driver,
+        spec.pool.name,
+        spec.pool.generation,
+        devices,
+        _counters(bytes(spec.shared_counters)),
     )
 
 
-def slices(drivers: Set[str], selector: str = "") -> Collection[Slice]:
-    return Collection(f"{API}/resourceslices", ResourceSlice, partial(_to_slice, drivers), selector)
+def slices(drivers: Set[str]) -> Kind[Slice]:
+    return Kind("ResourceSlice", "resourceslices", API, ResourceSlice, partial(_to_slice, drivers))

@@ -1,0 +1,21 @@
+# Written by `make generate` from the kinds that gpuslice reads. Do not edit.
+node:
+- apiGroups: ['']
+  resources: [nodes, pods]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceslices]
+  verbs: [list, watch]
+cluster:
+- apiGroups: ['']
+  resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceslices, deviceclasses, resourceclaims, resourceclaimtemplates]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list, watch]

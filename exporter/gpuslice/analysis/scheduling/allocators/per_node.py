@@ -1,0 +1,98 @@
+"""Availability for requests that have to be worked out node by node. Only nodes that have changed are redone."""
+
+from collections.abc import Callable
+
+from gpuslice.analysis.scheduling.allocators import Answer, Availability
+from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, positions
+from gpuslice.analysis.scheduling.state import ClusterState
+from gpuslice.analysis.scheduling.work import NODE_SHARE, REQUEST_SHARE, Doubt, DoubtError, Missing, Work
+from gpuslice.model.nodes import Node
+
+_VISIT_STEPS = 20
+_NOTHING = Answer()
+_LATER = Answer(offers=True, doubt=Doubt(Missing.TURN))
+_GIVEN_UP = Answer(offers=True, doubt=Doubt(Missing.REQUEST_SHARE))
+
+
+class NodeAnswers:
+    """Each node's answer to one request. It lasts only as long as the state's Node objects do."""
+
+    def __init__(self, state: ClusterState, among: NodeSet, ask: Callable[[Node, Work], Answer]) -> None:
+        self._state = state
+        self._ask = ask
+        self._version = state.version
+        self._waiting = among
+        self._spent = 0
+        """Since it was last up to date."""
+        self._answers = [_NOTHING] * len(state.nodes.listed)
+        self.by_answer: dict[Answer, NodeSet] = {_NOTHING: state.nodes.all}
+
+    def __getitem__(self, node: Node) -> Answer:
+        return self._answers[self._state.nodes.position[node.name]]
+
+    def refresh(self) -> None:
+        state, allowance = self._state, self._state.allowance
+        self._waiting |= state.nodes.named(state.touched_since(self._version))
+        self._version = state.version
+        turn = min(allowance.left, allowance.each)
+        for position in positions(self._waiting):
+            exhausted = self._spent >= REQUEST_SHARE
+            if turn <= 0 and not exhausted:
+                self._set(position, _LATER)
+                allowance.put_off = True
+                continue
+            # With its share spent, it still gets the answers that need no search.
+            work = Work(0 if exhausted else NODE_SHARE)
+            try:
+                answer = self._ask(state.nodes.listed[position], work)
+            except DoubtError as error:
+                gave_up = exhausted and error.doubt.missing is Missing.NODE_SHARE
+                answer = _GIVEN_UP if gave_up else Answer(offers=True, doubt=error.doubt)
+            self._set(position, answer)
+            self._waiting ^= 1 << position
+            self._spent += work.spent
+            turn -= work.spent + _VISIT_STEPS
+            allowance.left -= work.spent + _VISIT_STEPS
+        if not self._waiting:
+            self._spent = 0
+
+    def _set(self, position: int, answer: Answer) -> None:
+        before, bit = self._answers[position], 1 << position
+        if answer != before:
+            self._answers[position] = answer
+            self.by_answer[answer] = self.by_answer.get(answer, 0) | bit
+            self.by_answer[before] ^= bit
+            if not self.by_answer[before]:
+                del self.by_answer[before]
+
+    def where(self, test: Callable[[Answer], object]) -> NodeSet:
+        return sum(nodes for answer, nodes in self.by_answer.items() if test(answer))
+
+    def levels(self, value: Callable[[Answer], int]) -> Levels:
+        groups = ((value(answer), nodes) for answer, nodes in self.by_answer.items())
+        return Levels.of_groups(self._state.nodes.all, groups)
+
+    def availability(self, resource: str, units: int, parts: tuple[int, ...] = (), shared: NodeSet = 0) -> Availability:
+        """`parts` has the units of each of several requests."""
+        doubts: dict[Doubt, NodeSet] = {}
+        for answer, nodes in self.by_answer.items():
+            if answer.doubt:
+                doubts[answer.doubt] = doubts.get(answer.doubt, 0) | nodes
+
+        def free_for(part: int) -> Levels:
+            return self.levels(lambda answer: answer.parts[part] if answer.parts else 0)
+
+        return Availability(
+            resource,
+            units,
+            offering=self.where(lambda answer: answer.offers),
+            advertised=self.levels(lambda answer: answer.advertised),
+            free=self.levels(lambda answer: answer.free),
+            fits=self.where(lambda answer: answer.fits),
+            fits_if_healthy=self.where(lambda answer: answer.fits_if_healthy),
+            fits_if_empty=self.where(lambda answer: answer.fits_if_empty),
+            shared=shared,
+            parts=tuple((needed, free_for(part)) for part, needed in enumerate(parts)),
+            doubts=doubts,
+            whole_units=not any(answer.fractions for answer in self.by_answer),
+        )

@@ -1,0 +1,90 @@
+"""Units that a device plugin advertises, which the scheduler counts like CPU or memory."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from gpuslice.analysis import units
+from gpuslice.analysis.labels import read_labels, way_of_sharing
+from gpuslice.analysis.scheduling.allocators import Answer, Availability, Hardware
+from gpuslice.analysis.scheduling.node_sets import NodeSet, positions
+from gpuslice.analysis.scheduling.state import Claimant, ClusterState
+from gpuslice.model.nodes import Node
+from gpuslice.model.pods import Pod
+from gpuslice.model.resources import MigProfile, resource_mig_profile
+
+
+@dataclass(frozen=True, slots=True)
+class WholeUnits:
+    state: ClusterState = field(compare=False)
+    resource: str
+    units: int
+    binds_copies = False
+
+    def availability(self, pod: Pod) -> Availability:
+        claimant = self.state.claimant(pod)
+        return self.state.momentary((self, claimant), lambda: self._availability(claimant))
+
+    def _availability(self, claimant: Claimant) -> Availability:
+        state, resource = self.state, self.resource
+        advertised, free = state.advertised(resource), state.free(resource, claimant)
+        offering = advertised.at_least(1)
+        fits = mended = free.at_least(self.units) & offering
+        sick = state.lasting(("unhealthy", resource), lambda: state.nodes.where(self._unhealthy))
+        for position in positions(sick & ~fits):
+            node = state.nodes.listed[position]
+            if state.room(node, resource, claimant) + self._unhealthy(node) >= self.units:
+                mended |= 1 << position
+        fits_if_empty = advertised.at_least(self.units)
+        return Availability(
+            resource, self.units, offering, advertised, free, fits, mended, fits_if_empty, self.shared()
+        )
+
+    def answer(self, node: Node, claimant: Claimant) -> Answer:
+        advertised, room = node.capacity.get(self.resource, 0), self.state.room(node, self.resource, claimant)
+        fits, if_healthy, if_empty = (has >= self.units for has in (room, room + self._unhealthy(node), advertised))
+        return Answer(True, advertised, max(0, room), fits, if_healthy, if_empty, self.units)
+
+    def _unhealthy(self, node: Node) -> int:
+        return max(0, units.unhealthy(node, self.resource))
+
+    def shared(self) -> NodeSet:
+        def is_shared(node: Node) -> bool:
+            return self.resource in node.capacity and way_of_sharing(node, self.resource) != "none"
+
+        return self.state.lasting(("shared", self.resource), lambda: self.state.nodes.where(is_shared))
+
+    def count(self, pod: Pod, node: Node) -> int:
+        return max(0, self.state.room(node, self.resource, self.state.claimant(pod)) // self.units)
+
+    def take(self, pod: Pod, node: Node) -> Pod:
+        return pod  # Binding the pod is what holds them.
+
+    def lacks(self, pod: Pod, node: Node) -> int:
+        return max(0, self.units - self.state.room(node, self.resource, self.state.claimant(pod)))
+
+    def releases(self, holder: Pod) -> int:
+        return units.effective_request(holder.spec).get(self.resource, 0)
+
+    def is_sum(self, node: Node) -> bool:
+        return True
+
+    def hardware(self, node: Node) -> frozenset[Hardware]:
+        product = read_labels(node.labels, self.resource).product
+        return frozenset({Hardware(product, way_of_sharing(node, self.resource))})
+
+    def held(self, holder: Pod) -> frozenset[Hardware]:
+        node = self.state.nodes.by_name.get(holder.node)
+        return self.hardware(node) if node else frozenset()
+
+    def wanted_profiles(self, node: Node) -> list[MigProfile]:
+        return list(filter(None, [resource_mig_profile(self.resource)]))
+
+    def free_profiles(self, node: Node) -> Mapping[str, int]:
+        """The API server does not say which replicas are held, so each is taken to be on a device of its own."""
+        free: Counter[str] = Counter()
+        for resource, healthy in node.allocatable.items():
+            if profile := resource_mig_profile(resource):
+                devices = healthy // (read_labels(node.labels, resource).replicas or 1)
+                free[profile.name] += max(0, devices - (healthy - self.state.room(node, resource)))
+        return +free

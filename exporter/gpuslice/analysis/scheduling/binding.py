@@ -1,0 +1,33 @@
+"""What binding or evicting a pod does to the cluster state. Use these within a fork."""
+
+from dataclasses import replace
+
+from gpuslice.analysis.scheduling.allocators.claims import release
+from gpuslice.analysis.scheduling.filters import volumes
+from gpuslice.analysis.scheduling.request import Request
+from gpuslice.analysis.scheduling.state import ClusterState
+from gpuslice.model.nodes import Node
+from gpuslice.model.pods import Pod
+
+
+def bind(state: ClusterState, request: Request, node: Node) -> None:
+    pod = request.pod
+    for allocator in request.allocators:
+        pod = allocator.take(pod, node)
+    if pod.volumes:
+        volumes.take(state, pod, node)
+    state.put(replace(pod, node=node.name, waiting=None))
+
+
+def evict(state: ClusterState, pod: Pod) -> Pod:
+    """Returns the pod that its controller would make in its place."""
+    state.remove(pod)
+    release(state, pod)
+    replacement = replace(pod, node="", phase="Pending", not_ready=False)
+    if pod.written_spec:
+        replacement = replace(replacement, spec=pod.written_spec, written_spec=None, claims=pod.claims[:-1])
+    if any(volume.template for volume in pod.volumes):
+        # Such a claim goes with its pod, and no existing claim can have this name.
+        anew = (replace(each, claim=f"{each.claim}/new") if each.template else each for each in pod.volumes)
+        replacement = replace(replacement, volumes=tuple(anew))
+    return replacement

@@ -1,0 +1,53 @@
+"""Whether a node accepts a pod at all: node selector and affinity, taints, cordon and readiness."""
+
+from collections.abc import Callable
+
+from gpuslice.analysis.scheduling.filters.refusal import Reason, Refusal
+from gpuslice.analysis.scheduling.matching import barring_taints, is_available, untolerated
+from gpuslice.analysis.scheduling.node_sets import NodeSet, union
+from gpuslice.analysis.scheduling.request import Request
+from gpuslice.analysis.scheduling.state import ClusterState
+from gpuslice.model.nodes import Node
+from gpuslice.model.pods import Constraints
+
+
+def refuse(state: ClusterState, request: Request) -> tuple[Refusal, ...]:
+    constraints = request.pod.spec.constraints
+
+    def work_out() -> tuple[Refusal, ...]:
+        barred = _by_condition(state, lambda node: barring_taints(constraints, node))
+        unavailable = _by_condition(state, lambda node: not is_available(node, constraints))
+        return (
+            Refusal(Reason.SELECTOR, state.nodes.all & ~selected(state, constraints)),
+            Refusal(Reason.TAINT, barred),
+            Refusal(Reason.UNAVAILABLE, unavailable),
+        )
+
+    return state.lasting(("node filters", constraints), work_out)
+
+
+def selected(state: ClusterState, constraints: Constraints) -> NodeSet:
+    index = state.nodes
+    nodes = index.all if constraints.affinity is None else index.matching(constraints.affinity)
+    for key, value in constraints.node_selector.items():
+        nodes &= index.by_label(key).get(value, 0)
+    return nodes
+
+
+def tainted(state: ClusterState, constraints: Constraints) -> NodeSet:
+    """The nodes with any taint that the pod does not tolerate, those for cordon and readiness included."""
+    return _by_condition(state, lambda node: untolerated(constraints.tolerations, node.taints))
+
+
+def conditions(state: ClusterState) -> list[tuple[Node, NodeSet]]:
+    """The nodes that agree in taints, cordon and readiness, with one of each group to stand for it."""
+
+    def group() -> list[tuple[Node, NodeSet]]:
+        groups = state.nodes.grouped(lambda node: (node.taints, node.cordoned, node.ready))
+        return [(state.nodes.first(nodes), nodes) for nodes in groups.values()]
+
+    return state.lasting("node conditions", group)
+
+
+def _by_condition(state: ClusterState, test: Callable[[Node], object]) -> NodeSet:
+    return union(nodes for example, nodes in conditions(state) if test(example))

@@ -1,0 +1,50 @@
+"""All that a pod needs of a node."""
+
+from dataclasses import dataclass
+
+from gpuslice.analysis import units
+from gpuslice.analysis.scheduling.allocators import Allocator
+from gpuslice.analysis.scheduling.allocators.claims import for_claims, for_extended
+from gpuslice.analysis.scheduling.allocators.whole_units import WholeUnits
+from gpuslice.analysis.scheduling.node_sets import NodeSet
+from gpuslice.analysis.scheduling.state import ClusterState
+from gpuslice.model.pods import Pod, PodSpec
+from gpuslice.model.quantity import Amounts
+
+OTHER_DEVICES = "claims for other devices"
+
+_DEFAULT_SCHEDULER = PodSpec().scheduler
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    pod: Pod
+    allocators: tuple[Allocator, ...]
+    """One for each GPU resource that it asks for."""
+    others: Amounts
+    """CPU, memory, a pod slot and every other resource that is not a GPU."""
+    unmodelled: tuple[str, ...] = ()
+    cordoned: NodeSet = 0
+    """In a trial, the nodes that would have the taint of a cordon by then."""
+
+
+def asks_for_gpus(state: ClusterState, pod: Pod) -> bool:
+    """It may, if it has claims."""
+    return bool(pod.claims or units.gpu_request(pod.spec, state.resources))
+
+
+def request_of(state: ClusterState, pod: Pod) -> Request:
+    gpus = units.gpu_request(pod.spec, state.resources)
+    others = {resource: amount for resource, amount in units.whole_request(pod.spec).items() if resource not in gpus}
+    allocators: list[Allocator] = []
+    for resource, count in gpus.items():
+        plugin = WholeUnits(state, resource, count)
+        allocators.append(for_extended(state, plugin, pod) or plugin)
+    unmodelled = pod.spec.unmodelled
+    if pod.claims:
+        claimed, foreign = for_claims(state, pod)
+        allocators += [claimed] if claimed else []
+        unmodelled += (OTHER_DEVICES,) if foreign else ()
+    if pod.spec.scheduler != _DEFAULT_SCHEDULER:
+        unmodelled += (f"the scheduler {pod.spec.scheduler}",)
+    return Request(pod, tuple(allocators), others, unmodelled)

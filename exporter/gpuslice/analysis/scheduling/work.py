@@ -1,0 +1,61 @@
+"""Limits on work, so that no pod, claim or node holds up the rest, and why an answer can be missing.
+
+Work is counted in steps of about a microsecond. A clock would make answers depend on how busy the machine is.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+NODE_SHARE = 200_000
+"""For one pod's claims on one node."""
+
+REQUEST_SHARE = 3_000_000
+"""For one pod's claims on all nodes."""
+
+
+class Missing(Enum):
+    CLAIM = auto()
+    TEMPLATE = auto()
+    KIND = auto()
+    SELECTOR = auto()
+    NODE_SHARE = auto()
+    REQUEST_SHARE = auto()
+    TURN = auto()
+    """The work goes on in the exporter's next round."""
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Why something could not be worked out."""
+
+    missing: Missing
+    subject: str = ""
+    detail: str = ""
+
+
+class DoubtError(Exception):
+    def __init__(self, doubt: Doubt) -> None:
+        self.doubt = doubt
+
+
+class Work:
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.spent = 0
+
+    def spend(self, steps: int = 1) -> None:
+        self.spent += steps
+        if self.spent > self.limit:
+            raise DoubtError(Doubt(Missing.NODE_SHARE))
+
+
+@dataclass(slots=True)
+class Allowance:
+    """What one round of analysis may spend on searching. A command has one round, with no limit."""
+
+    left: float = math.inf
+    each: float = math.inf
+    """For any one request."""
+    put_off: bool = False
+    """Some work was left for the next round."""

@@ -1,0 +1,126 @@
+"""What `defrag` says of its advice."""
+
+from collections.abc import Iterable, Iterator
+
+from gpuslice.analysis.defrag.advice import Advice, Outcome
+from gpuslice.analysis.defrag.eviction import Objection
+from gpuslice.analysis.defrag.risks import LostWork, Risks
+from gpuslice.analysis.defrag.search import Plan
+from gpuslice.model.pods import Pod
+from gpuslice.present import doubts
+from gpuslice.present.wording import counted, some
+
+_OBJECTIONS = {
+    Objection.NO_CONTROLLER: "no controller would make it again",
+    Objection.DAEMON: "it belongs to a DaemonSet",
+    Objection.STATIC: "it is a static pod",
+    Objection.TERMINATING: "it is terminating already",
+    Objection.PINNED: "it is marked not safe to evict",
+    Objection.SEVERAL_BUDGETS: "the Eviction API refuses a pod under several PodDisruptionBudgets",
+    Objection.NO_BUDGET_LEFT: "its PodDisruptionBudget allows no disruption",
+    Objection.TOLERATES_CORDON: "it tolerates the cordon, so it could come back",
+    Objection.NOT_REMADE: "its StatefulSet may not make it again while an earlier pod is not Ready",
+    Objection.SHARES_CLAIM: "it shares a resource claim with another pod, which ties it to its node",
+    Objection.SHARES_VOLUME: "it shares a ReadWriteOnce volume with another pod, which ties it to its node",
+    Objection.OWN_GANG: "it is a member of the gang that waits",
+    Objection.GANG: "it is a member of a gang, which would lose all its work (see --move-jobs)",
+    Objection.JOB: "it belongs to a Job or to an operator, and may lose its work (see --move-jobs)",
+    Objection.HIGHER_PRIORITY: "it has a higher priority than the pod that waits (see --move-higher-priority)",
+    Objection.LOCAL_STORAGE: "it has local storage (see --move-local-storage)",
+    Objection.UNKNOWN_CLAIMS: "gpuslice cannot tell where its resource claims could be met",
+    Objection.NO_HOME: "no other node has room for it under its own rules",
+    Objection.OTHER_PRODUCT: "it could end on another product or way of sharing (see --move-across-products)",
+}
+
+_NO_PLAN = {
+    Outcome.BEYOND_MOVES: "No plan: moving pods does not mend this cause.",
+    Outcome.UNKNOWN: "No plan, as the cause is unknown.",
+    Outcome.ROOM_IS_COMING: "No plan is needed: it fits once the pods that are terminating have gone.",
+    Outcome.INCOMPLETE_GANG: "No plan: not all of its gang's pods exist, so there is no telling what they need.",
+    Outcome.NONE_FOUND: (
+        "No plan: on no node can enough pods be moved, within their budgets, to places where they all fit."
+    ),
+    Outcome.OUT_OF_TIME: "No plan was found in the time allowed, though one may exist; raise --search-time.",
+}
+
+
+def summary(advice: Advice) -> str:
+    if advice.plan:
+        return _plan_summary(advice, advice.plan)
+    if best := advice.repartition:
+        asked = advice.blocker.diagnosis
+        return (
+            f"Repartition {best.node} so that it has {asked.units} of {asked.resource}. "
+            f"A new MIG layout stops the node's GPU tenants: {counted(len(best.stops), 'pod')}."
+        )
+    if advice.outcome is Outcome.NONE_FOUND and advice.gang and advice.gang.waiting[1:]:
+        whose = f"{len(advice.gang.waiting)} waiting pods of {advice.gang.kind} {advice.gang.name}"
+        return f"No plan: no moves were found that make room for all {whose}."
+    return _NO_PLAN[advice.outcome]
+
+
+def _plan_summary(advice: Advice, plan: Plan) -> str:
+    sentences = []
+    if others := len(advice.still_waiting):
+        sentences.append(
+            f"This plan starts only {len(plan.seats)} of the {len(plan.seats) + others} pods that its Job has waiting."
+        )
+    opens = f"Moving {counted(len(plan.moves), 'pod')} opens {some(plan.nodes, 9)}"
+    if advice.gang:
+        opens += f" for the {counted(len(plan.seats), 'waiting pod')} of {advice.gang.kind} {advice.gang.name}"
+    sentences.append(f"{opens}.")
+    if advice.risks and advice.risks.lost_work:
+        sentences.append(f"It loses work: {some(map(_work, advice.risks.lost_work), 9)}.")
+    if not plan.certain:
+        sentences.append("The plan is not certain to work; read the notes first.")
+    return " ".join(sentences)
+
+
+def _work(lost: LostWork) -> str:
+    whose = f"{lost.kind} {lost.namespace}/{lost.name}"
+    return f"all of {whose}, a gang of {counted(lost.gang_pods, 'pod')}" if lost.gang_pods else f"that of {whose}"
+
+
+def notes(advice: Advice) -> list[str]:
+    if advice.risks:
+        return [*_doubts(advice.risks), *_remarks(advice, advice.risks)]
+    stuck = sorted(advice.stuck.items(), key=lambda item: -len(item[1]))
+    found = [f"{_names(pods)} cannot move: {_OBJECTIONS[objection]}." for objection, pods in stuck]
+    if advice.shared_nodes:
+        found.append(
+            f"A pod of several units would get replicas and not cards on "
+            f"{counted(advice.shared_nodes, 'shared node')}, so no such node is opened."
+        )
+    return found
+
+
+def _names(pods: Iterable[Pod]) -> str:
+    return some(str(pod.ref) for pod in pods)
+
+
+def _doubts(risks: Risks) -> Iterator[str]:
+    if risks.by_choice:
+        yield "The scheduler's choices may leave a pod no place. If a replacement stays Pending, uncordon the node."
+    for ref, rules in risks.unmodelled:
+        yield f"{doubts.not_modelled(str(ref), rules)}."
+    yield from doubts.not_checked(risks.unchecked)
+    if risks.rivals:
+        yield f"Other pending pods would fit there too, and may get it first: {_names(risks.rivals)}."
+    if risks.spoilers:
+        yield f"Other pending pods may take the room that a moved pod needs: {_names(risks.spoilers)}."
+    if risks.degraded:
+        yield f"The workload of {_names(risks.degraded)} is below full strength already, and a move weakens it further."
+    if any(each.gang_pods for each in risks.lost_work):
+        yield "A gang that loses a member may restart all its pods or fail, which gpuslice does not model."
+
+
+def _remarks(advice: Advice, risks: Risks) -> Iterator[str]:
+    yield "Where each pod lands is the scheduler's choice, so `to` is a prediction."
+    if risks.alone:
+        yield f"These have no other replica, so each is down until its replacement is Ready: {_names(risks.alone)}."
+    if risks.to_other_products:
+        yield f"These may end on another product or way of sharing: {_names(risks.to_other_products)}."
+    if advice.out_of_time:
+        yield "The search ran out of time, so a shorter plan may exist; raise --search-time."
+    elif not advice.conclusive:
+        yield "A gang's nodes are chosen one after another, so a shorter plan may exist."

@@ -1,0 +1,144 @@
+"""The sentences that explain each cause."""
+
+import difflib
+from collections.abc import Sequence
+
+from gpuslice.analysis.scheduling import findings
+from gpuslice.analysis.scheduling.findings import Cause, Finding, Shortfall, Some
+from gpuslice.analysis.scheduling.pending import Diagnosis
+from gpuslice.model.nodes import Taint
+from gpuslice.present import doubts, rules
+from gpuslice.present.wording import amount_of, are, counted, some
+
+
+def detail(diagnosis: Diagnosis) -> str:
+    sentences = [_sentence(diagnosis, diagnosis.cause, diagnosis.finding)]
+    if diagnosis.cause is not Cause.GATED:
+        sentences += doubts.not_checked(diagnosis.unchecked)
+        if diagnosis.unmodelled:
+            sentences.append(f"{doubts.not_modelled('It', diagnosis.unmodelled)}.")
+    elif diagnosis.after_gate:
+        sentences.append(f"Even then it would wait, with the cause {diagnosis.after_gate}.")
+    return " ".join(sentences)
+
+
+def _sentence(asked: Diagnosis, cause: Cause, finding: Finding) -> str:
+    match finding:
+        case findings.Gated():
+            return f"It waits at the scheduling gate {some(finding.gates)}, which its controller must remove."
+        case findings.Room():
+            limits = (
+                " Limits on attached volumes and storage capacity are not modelled." if finding.mounts_volumes else ""
+            )
+            return f"{finding.node} has room for it, so the cause lies outside GPUs and size.{limits}"
+        case findings.Unknown():
+            return _unknown(asked, finding)
+        case findings.Refused():
+            return rules.refused(finding)
+        case findings.WrongLayout():
+            devices = some((f"{count} × {profile}" for profile, count in finding.free_devices.items()), 9)
+            return (
+                f"No {finding.profile} is free, but {finding.node} has {devices} free, "
+                f"enough for {asked.units} if it is repartitioned. Those devices may lie on different cards."
+            )
+        case findings.NotOffered():
+            return _not_offered(asked.resource, finding)
+        case findings.NoDeviceSelected():
+            return f"Its claims' selectors match no device of the class {some(finding.classes)}."
+        case findings.ClaimsApart():
+            return f"Its claims are allocated on different nodes, {some(finding.nodes)}, and a pod runs on one."
+        case findings.NoNodeSelected():
+            return _no_node_selected(asked.resource, finding)
+        case findings.Tainted():
+            nodes = counted(finding.matching, "matching node")
+            return f"It does not tolerate {some(map(_taint, finding.taints))}, which keeps it off the {nodes}."
+        case findings.TooLarge():
+            gaps = _gaps(finding.shortfalls) or "its devices cannot meet the claims' requests and constraints together"
+            return f"It fits no eligible node even when empty. The nearest is {finding.node}: {gaps}."
+        case findings.OtherShortfall():
+            return _other_shortfall(finding)
+        case findings.FreeUnits():
+            return _fragmentation(finding) if cause is Cause.FRAGMENTATION else _shortage(finding)
+        case findings.Unavailable():
+            named = tuple(f"{node} ({_trouble(state, units)})" for node, state, units in finding.nodes)
+            return f"It would fit on {listed(Some(named, finding.total))}."
+
+
+def listed(names: Some) -> str:
+    more = names.total - len(names.first)
+    return ", ".join(names.first) + (f" and {more} more" if more else "")
+
+
+def _unknown(asked: Diagnosis, finding: findings.Unknown) -> str:
+    if finding.nodes is None or finding.elsewhere is None:
+        return f"The cause is unknown, because {doubts.because(finding.doubt)}."
+    cause, other = finding.elsewhere
+    return (
+        f"It may fit on {listed(finding.nodes)}, where {doubts.because(finding.doubt)}. "
+        f"On the other nodes the cause is {cause}: {_sentence(asked, cause, other)}"
+    )
+
+
+def _not_offered(resource: str, finding: findings.NotOffered) -> str:
+    if finding.classes:
+        return f"No node publishes a device of the class {some(finding.classes)}; check that class and its driver."
+    near = difflib.get_close_matches(resource, finding.advertised, n=3, cutoff=0)
+    hint = f"The nearest names are {some(near)}." if near else "None advertises any GPU; check the device plugin."
+    return f"No node advertises {resource}. {hint}"
+
+
+def _no_node_selected(resource: str, finding: findings.NoNodeSelected) -> str:
+    hints = (
+        f" It wants {key}={value}, and they have {listed(values) or 'no such label'}."
+        for key, value, values in finding.misses
+    )
+    have = f"{counted(finding.offering, 'node')} with {resource}"
+    return f"Its node selector and affinity match none of the {have}.{''.join(hints)}"
+
+
+def _taint(taint: Taint) -> str:
+    return f"{taint.key}={taint.value}:{taint.effect}" if taint.value else f"{taint.key}:{taint.effect}"
+
+
+def _gaps(shortfalls: Sequence[Shortfall]) -> str:
+    if not shortfalls:
+        return ""
+    needs = " and ".join(amount_of(each.resource, each.needs) for each in shortfalls)
+    has = " and ".join(amount_of(each.resource, each.has) for each in shortfalls)
+    return f"it needs {needs}, and the node has {has}"
+
+
+def _other_shortfall(finding: findings.OtherShortfall) -> str:
+    short = f"Enough units are free on {counted(finding.with_units, 'node')}, but something else is short."
+    if not finding.shortfalls:
+        return f"{short} Its other GPU requests cannot be met on node {finding.node}."
+    kept = ", beyond what is kept for nominated pods" if finding.nominated else ""
+    return f"{short} On node {finding.node}, {_gaps(finding.shortfalls)} free{kept}."
+
+
+def _fragmentation(finding: findings.FreeUnits) -> str:
+    free = f"{are(finding.free, 'unit')} free on {counted(finding.nodes, 'node')}"
+    if finding.most >= finding.needs:
+        return f"{free}, up to {finding.most} on one, but no node's meet its claims' requests and constraints together."
+    return f"{free}, at most {finding.most} on one, and it needs {finding.needs} together."
+
+
+def _shortage(finding: findings.FreeUnits) -> str:
+    nodes, which = counted(finding.nodes, "available node"), " for one of its requests" if finding.part else ""
+    sentences = [
+        f"{are(finding.free, 'unit')} free{which} on the {nodes} that it can use, and it needs {finding.needs}."
+    ]
+    if finding.on_shared_nodes:
+        sentences.append(
+            f"Time-sliced and MPS nodes have {finding.on_shared_nodes} more, which are replicas and not cards, and do "
+            "not count for a pod of several units."
+        )
+    if finding.beyond_volumes:
+        sentences.append(f"Nodes that its volumes do not allow have {finding.beyond_volumes} more.")
+    if finding.kept_for_nominated:
+        sentences.append(f"{are(finding.kept_for_nominated, 'more unit')} kept for nominated pods.")
+    return " ".join(sentences)
+
+
+def _trouble(state: str, unhealthy: int) -> str:
+    return {"cordoned": "cordoned", "not_ready": "not Ready"}.get(state) or counted(unhealthy, "unhealthy unit")

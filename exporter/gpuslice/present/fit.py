@@ -1,0 +1,47 @@
+"""What `fit` says beside its count."""
+
+from gpuslice.analysis.scheduling.fit import Caveat, Fit
+from gpuslice.analysis.scheduling.request import Request
+from gpuslice.present import doubts
+from gpuslice.present.wording import some
+
+_CAVEATS = {
+    Caveat.SHARED_CLAIM: "The copies share a claim, and so the node that the first one gets.",
+    Caveat.SHARED_NEW_VOLUME: (
+        "The copies share a volume that is chosen or made for the first one's node. Only nodes that are sure to reach "
+        "it are counted, so more may fit."
+    ),
+    Caveat.ONE_NODE_VOLUME: (
+        "The copies share a ReadWriteOnce volume. The scheduler places them regardless, but most drivers attach it to "
+        "one node only, and the copies on other nodes would not start."
+    ),
+    Caveat.PLACED_BY_PROVISIONER: "Its new volumes are made before a node is chosen, so fewer may fit.",
+    Caveat.NOMINEES_IN_SPREAD: "Nominated pods count in its topology spread, so fewer may fit.",
+}
+
+
+def doubts_about(fit: Fit, request: Request) -> list[str]:
+    """All that could make the scheduler place another number."""
+    count, notes = fit.count, []
+    if count.most is None:
+        notes.append(
+            f"The count may depend on the scheduler's choices. At least {count.least} are placed, whatever those are."
+        )
+    elif count.most > count.least:
+        notes.append(f"The count depends on the scheduler's choices: always {count.least}, and up to {count.most}.")
+    notes += (_CAVEATS[caveat] for caveat in fit.caveats)
+    notes += (f"Fewer may fit. {sentence}" for sentence in doubts.not_checked(fit.unchecked))
+    if fit.left_out:
+        notes.append(f"Its claims could not be worked out for {some(fit.left_out)}, so more may fit there.")
+    if request.unmodelled:
+        notes.append(f"{doubts.not_modelled('It', request.unmodelled)}, so fewer may fit.")
+    return notes
+
+
+def remarks(fit: Fit, request: Request) -> list[str]:
+    notes = []
+    if not fit.count.settled and fit.count.most == fit.count.least:
+        notes.append("The nodes listed are one example; the scheduler may pick others for the same number.")
+    if not request.allocators:
+        notes.append("This pod asks for no GPU.")
+    return notes

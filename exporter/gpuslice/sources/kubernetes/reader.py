@@ -1,0 +1,141 @@
+"""A whole cluster, read once, from wherever its objects are."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+from gpuslice.model.cluster import Cluster, ClusterObject, Unread
+from gpuslice.model.errors import GpusliceError, Reason, SourceError
+from gpuslice.model.pods import Pod
+from gpuslice.model.resources import GpuResources
+from gpuslice.sources.kubernetes import catalogue
+from gpuslice.sources.kubernetes.files.dump import SAVE_COMMAND, Dump
+from gpuslice.sources.kubernetes.kind import Complain, Kind
+from gpuslice.sources.kubernetes.kinds.claims import CLAIMS
+from gpuslice.sources.kubernetes.kinds.nodes import NODES
+from gpuslice.sources.kubernetes.kinds.pods import PODS
+from gpuslice.sources.kubernetes.kinds.volumes import STORAGE_CLASSES, VOLUME_CLAIMS, VOLUMES
+
+M = TypeVar("M")
+
+_SAVED_TOGETHER = ("pvc,pv,storageclasses", "resourceslices,resourceclaims,resourceclaimtemplates,deviceclasses")
+
+
+class Source(Protocol):
+    def list_all(self, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
+        """Raises SourceError if the kind cannot be had."""
+
+
+def unread(kind: Kind[Any], error: SourceError) -> Unread:
+    """Why a kind is missing from an answer, and what would add it."""
+    if error.reason is Reason.MISSING:
+        names = kind.plural
+        if kind in (VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES):
+            names = _SAVED_TOGETHER[0]
+        elif kind.group == CLAIMS.group:
+            names = _SAVED_TOGETHER[1]
+        return Unread(kind.plural, str(error), f"save `kubectl get nodes,pods,{names} -A -o json`")
+    if error.reason is Reason.FORBIDDEN:
+        return Unread(kind.plural, f"this account may not read {kind.plural}", "grant it list and watch on them")
+    if error.reason is Reason.NOT_SERVED:
+        return Unread(kind.plural, f"the cluster does not serve {kind.plural} in {kind.api_version}", "")
+    return Unread(kind.plural, f"{kind.plural} could not be read ({error.reason})", "")
+
+
+class Reader:
+    """`complain` is told of whatever makes the answer less than whole."""
+
+    def __init__(self, source: Source, complain: Complain) -> None:
+        self.source = source
+        self._complain = complain
+
+    def cluster(
+        self,
+        resources: GpuResources,
+        *,
+        rules: bool = False,
+        moves: bool = False,
+        new_pods: Sequence[Pod] = (),
+        also: str = "",
+    ) -> Cluster:
+        """Nodes, unfinished pods and DRA, and `also` the pod of that name even if it has finished.
+
+        With `rules`, it adds the optional kinds that matter to placing the pending pods, `new_pods`, and with
+        `moves`, the bound pods too.
+        """
+        with ThreadPoolExecutor(2) as pool:
+            nodes = pool.submit(self._nodes)
+            published = pool.submit(self._optional, catalogue.dra(resources.drivers)[0])
+            pods = self._pods(also)
+            listed_nodes = nodes.result()
+            everyone = (*pods, *new_pods)
+            others = self._dra(resources, published.result(), any(pod.claims for pod in everyone))
+            # A bound pod's anti-affinity bears on the others, and its volumes only on itself.
+            placed = [pod for pod in everyone if moves or not pod.node or pod.spec.pod_anti_affinity] if rules else []
+            kinds = [
+                kind
+                for kind in catalogue.OPTIONAL
+                if rules and (not kind.needed_by or any(map(kind.needed_by, placed)))
+            ]
+            others += [each for found in pool.map(self._optional, kinds) for each in found]
+        if isinstance(self.source, Dump):
+            self._check_dump(self.source, pods)
+        return Cluster(listed_nodes, pods, tuple(others))
+
+    def _nodes(self) -> tuple[Any, ...]:
+        if isinstance(self.source, Dump) and not self.source.has(NODES):
+            self._optional(NODES)  # This names a misspelled kind.
+            files = ", ".join(self.source.paths)
+            raise GpusliceError(f"there is no Node in {files}; save both kinds with `{SAVE_COMMAND}`")
+        return self.source.list_all(NODES, self._complain)
+
+    def _pods(self, also: str) -> tuple[Pod, ...]:
+        if isinstance(self.source, Dump):
+            return tuple(pod for pod in self._optional(PODS) if isinstance(pod, Pod))
+        pods = self.source.list_all(PODS, self._complain)
+        namespace, _, name = also.rpartition("/")
+        if name and not any(pod.name == name and namespace in ("", pod.namespace) for pod in pods):
+            named = self.source.list_all(PODS.where("metadata.name", name), self._complain)
+            pods += tuple(pod for pod in named if pod.finished)
+        return pods
+
+    def _optional(self, kind: Kind[Any]) -> tuple[ClusterObject, ...]:
+        try:
+            return self.source.list_all(kind, self._complain)
+        except SourceError as error:
+            if isinstance(self.source, Dump):
+                # A file with volumes or classes and no claims was saved from a cluster that has no claims.
+                if kind is VOLUME_CLAIMS and (self.source.has(VOLUMES) or self.source.has(STORAGE_CLASSES)):
+                    return ()
+            elif error.reason is not Reason.NOT_SERVED and not kind.needed_by and kind.group == CLAIMS.group:
+                self._complain(f"DRA devices are left out: {error}")
+            return (unread(kind, error),)
+
+    def _dra(self, resources: GpuResources, published: tuple[ClusterObject, ...], claimed: bool) -> list[ClusterObject]:
+        slices, *rest = catalogue.dra(resources.drivers)
+        if missing := next((each for each in published if isinstance(each, Unread)), None):
+            if claimed and isinstance(self.source, Dump):
+                self._complain(f"pods have resource claims, and {missing.why}; {missing.fix}")
+            return [missing]
+        found = list(published)
+        for kind in rest if published or claimed else ():
+            found += self._optional(kind)
+            if found and isinstance(missing := found[-1], Unread):  # type: ignore[assignment]
+                if not isinstance(self.source, Dump):
+                    return [Unread(slices.plural, missing.why, missing.fix)]
+                if kind is CLAIMS and missing.plural == kind.plural:
+                    self._complain(f"{missing.why}, so every DRA device reads as free; {missing.fix}")
+        return found
+
+    def _check_dump(self, dump: Dump, pods: Sequence[Pod]) -> None:
+        namespaces = {pod.namespace for pod in pods}
+        if not dump.has(PODS):
+            self._complain(
+                f"there is no Pod in {', '.join(dump.paths)}; save both kinds with `{SAVE_COMMAND}`, "
+                "or every unit reads as free"
+            )
+        elif len(namespaces) == 1:
+            self._complain(
+                f"all pods in the file are in the namespace {namespaces.pop()}; if it was saved without -A, what other "
+                f"namespaces hold reads as free, so save it again with `{SAVE_COMMAND}`"
+            )
