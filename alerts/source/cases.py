@@ -31,16 +31,18 @@ POOL = {"pool": "a100", **GPU}
 
 def series(metric: str, *label_sets: dict[str, str], **labels: str) -> Series:
     merged = {key: value for label_set in (*label_sets, labels) for key, value in label_set.items()}
-    return metric, tuple(merged.items())
+    return metric, tuple((key, value) for key, value in merged.items() if value)
 
 
-def _waiting(alert: str, cause: str, ending: str) -> Case:
+def _waiting(alert: str, cause: str, ending: str, unsure: str = "") -> Case:
     labels = {"namespace": "ml", "pod": "p", **GPU, "units": "4", "cause": cause}
-    wait = series("pending_pod_wait_seconds", labels)
+    wait = series("pending_pod_wait_seconds", labels, unsure=unsure)
     instead = [
         {"cause": "gated"},
         {"cause": "other"},
         *({"excuse": e} for e in ("preempting", "other_scheduler", "negative_priority")),
+        # Fragmentation pages only when gpuslice is sure of it, and is otherwise a warning.
+        *([{"unsure": "" if unsure else "true"}] if cause == "fragmentation" else []),
     ]
     misses: list[State] = [
         {wait: None},
@@ -53,6 +55,7 @@ def _simple(alert: str, metric: str, labels: dict[str, str], bad: Value, good: V
     return Case(alert, {series(metric, labels): bad}, labels, summary, [{series(metric, labels): good}])
 
 
+age = series("analysis_age_seconds", instance="10.0.0.1:19478")
 ratio, free = series("pool_fragmentation_ratio", POOL), series("pool_free_units", POOL)
 slow, waited, samples = (
     series(f"probe_{name}", DEVICE)
@@ -100,8 +103,12 @@ CASES = [
     _waiting("GpuCpuMemoryBlockingPods", "cpu_memory", ": nodes with free GPUs lack CPU or memory"),
     *(
         _waiting("GpuPodPending", cause, f" ({cause})")
-        for cause in ("no_such_resource", "selector", "taint", "too_large", "unavailable", "shortage")
+        for cause in (
+            *("pod_affinity", "spread", "volume", "host_port"),
+            *("no_such_resource", "selector", "taint", "too_large", "unavailable", "shortage"),
+        )
     ),
+    _waiting("GpuPodPending", "fragmentation", " (fragmentation)", unsure="true"),
     Case(
         "GpuUnitsStranded",
         {ratio: 0.75, free: 8},
@@ -240,6 +247,13 @@ CASES = [
         {},
         "No gpuslice cluster exporter is scraped",
         [{cluster_exporter: 1}, {api_up: None}],
+    ),
+    Case(
+        "GpusliceAnalysisStale",
+        {age: 90},
+        {"instance": "10.0.0.1:19478"},
+        "The exporter at 10.0.0.1:19478 shows changes up to 1m 30s late",
+        [{age: 0.4}, {age: 30}],
     ),
     Case(
         "GpusliceProbeFailing",

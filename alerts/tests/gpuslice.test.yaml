@@ -72,6 +72,15 @@ tests:
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
+  name: GpuFragmentationBlockingPods is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
   name: GpuMigLayoutBlockingPods waits, fires and resolves
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: 1200+0x29 stale _x14}
@@ -207,6 +216,282 @@ tests:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory",excuse="negative_priority"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: pod_affinity, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (pod_affinity), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: spread, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (spread), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: volume, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (volume), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: host_port, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (host_port), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
@@ -619,6 +904,84 @@ tests:
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: fragmentation, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (fragmentation), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuPodPending
     eval_time: 29m
@@ -1368,6 +1731,38 @@ tests:
   alert_rule_test:
   - alertname: GpusliceClusterExporterMissing
     eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceAnalysisStale waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_analysis_age_seconds{instance="10.0.0.1:19478"}', values: 90+0x24 0.4+0x14}
+  alert_rule_test:
+  - alertname: GpusliceAnalysisStale
+    eval_time: 9m
+    exp_alerts: []
+  - alertname: GpusliceAnalysisStale
+    eval_time: 24m
+    exp_alerts:
+    - exp_labels: {instance: '10.0.0.1:19478', severity: warning}
+      exp_annotations: {summary: 'The exporter at 10.0.0.1:19478 shows changes up to 1m 30s late', description: 'Its numbers are old, or withdrawn, so alerts that need them come late or not at all.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceAnalysisStale.md'}
+  - alertname: GpusliceAnalysisStale
+    eval_time: 39m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceAnalysisStale is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_analysis_age_seconds{instance="10.0.0.1:19478"}', values: 0.4+0x24}
+  alert_rule_test:
+  - alertname: GpusliceAnalysisStale
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpusliceAnalysisStale is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_analysis_age_seconds{instance="10.0.0.1:19478"}', values: 30+0x24}
+  alert_rule_test:
+  - alertname: GpusliceAnalysisStale
+    eval_time: 24m
     exp_alerts: []
 - interval: 1m
   name: GpusliceProbeFailing waits, fires and resolves

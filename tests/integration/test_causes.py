@@ -4,13 +4,24 @@ import pytest
 
 from tests.support.exporters import report, run
 from tests.support.objects import GPU, node, pod
+from tests.support.rules import (
+    HOST,
+    ZONE,
+    affinity,
+    disk,
+    labelled,
+    mounts,
+    priority_class,
+    spread,
+    term,
+    volume,
+    volume_claim,
+    with_port,
+)
 from tests.support.workloads import arrange
 
 BIG, SMALL = "nvidia.com/mig-3g.40gb", "nvidia.com/mig-1g.10gb"
-HOG, APART = (
-    pod("hog", 2, "a", metadata={"labels": {"app": "hog"}}),
-    {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "hog"}}},
-)
+HOG = labelled(pod("hog", 2, "a"), app="hog")
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 
 
@@ -46,11 +57,67 @@ def ungate(cluster):
 CASES = [
     ("gated", [node("a")], pod("waiting", schedulingGates=[{"name": "quota"}]), ungate, "gate quota"),
     (
-        "other",
+        "pod_affinity",
         [node("a"), HOG],
-        pod("waiting", affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [APART]}}),
+        pod("waiting", affinity=affinity(apart=[term(HOST, "hog")])),
         evict_hog,
-        "a has room for it, so the cause lies outside GPUs and size. It uses pod anti-affinity",
+        f"its anti-affinity to app=hog keeps it out of the {HOST} of default/hog",
+    ),
+    (
+        "pod_affinity",
+        [node("a"), pod("hog", 2, "a", affinity=affinity(apart=[term(HOST, "noisy")]))],
+        labelled(pod("waiting"), app="noisy"),
+        evict_hog,
+        "the anti-affinity of default/hog to app=noisy",
+    ),
+    (
+        "pod_affinity",
+        [node("a"), HOG],
+        pod("waiting", affinity=affinity(near=[term(HOST, "cache")])),
+        lambda cluster: cluster.create(labelled(pod("cache", 0), app="cache")),
+        f"it needs a pod with app=cache in the same {HOST}",
+    ),
+    (
+        "spread",
+        [node("a", labels={ZONE: "x"}), node("b", 0, labels={ZONE: "y"}), HOG],
+        labelled(pod("waiting", topologySpreadConstraints=[spread(ZONE, "hog")]), app="hog"),
+        lambda cluster: cluster.create(labelled(pod("evens", 0, nodeSelector={ZONE: "y"}), app="hog")),
+        f"spread over {ZONE} (maxSkew 1) allows no more pods with app=hog",
+    ),
+    (
+        "spread",
+        [node("a")],
+        pod("waiting", topologySpreadConstraints=[spread(ZONE, "hog")]),
+        changed(metadata={"labels": {ZONE: "x"}}),
+        f"the label {ZONE} is missing",
+    ),
+    (
+        "volume",
+        [node("a", labels={ZONE: "x"}), *disk("data", "y")],
+        pod("waiting", volumes=mounts("data")),
+        changed(metadata={"labels": {ZONE: "y"}}),
+        "the volume data of its PersistentVolumeClaim data cannot be reached",
+    ),
+    (
+        "volume",
+        [node("a")],
+        pod("waiting", volumes=mounts("data")),
+        lambda cluster: cluster.create(*disk("data")),
+        "PersistentVolumeClaim data does not exist",
+    ),
+    (
+        "volume",
+        [node("a"), volume_claim("data", volumeName="late")],
+        pod("waiting", volumes=mounts("data")),
+        lambda cluster: cluster.create(volume("late", claimRef={"namespace": "default", "name": "data"})),
+        "data is not bound",
+    ),
+    (
+        "host_port",
+        [node("a"), with_port(HOG, 8000)],
+        with_port(pod("waiting"), 8000),
+        evict_hog,
+        "the host port 8000/TCP is taken by default/hog",
     ),
     (
         "mig_layout",
@@ -127,10 +194,17 @@ def test_each_cause(cluster, cause, objects, waiting, mend, words):
     assert cluster.await_binding(waiting) == "a"
 
 
-def test_a_preemption_under_way_is_noted_and_excused(cluster, start):
-    cluster.create(
-        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 100}
+def test_a_pod_that_no_scheduler_takes_has_another_cause(cluster):
+    arrange(cluster, node("a"))
+    cluster.create(pod("waiting", schedulerName="absent"))
+    [found] = report("why", env=cluster.environment)["pods"]
+    assert (
+        found["cause"] == "other" and "a has room for it" in found["detail"] and "scheduler absent" in found["detail"]
     )
+
+
+def test_a_preemption_under_way_is_noted_and_excused(cluster, start):
+    cluster.ensure(priority_class("urgent", 100))
     arrange(cluster, node("a"), pod("victim", 8, "a", terminationGracePeriodSeconds=600))
     cluster.create(pod("waiting", 8, priorityClassName="urgent"))
     exporter = start("cluster", env=cluster.environment)

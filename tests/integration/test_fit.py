@@ -7,8 +7,7 @@ import pytest
 
 from tests.support.exporters import report, run
 from tests.support.objects import GPU, container, deployment, node, pod
-from tests.support.waiting import eventually
-from tests.support.workloads import await_scheduler, fill
+from tests.support.workloads import await_scheduler, fill, remove_copies
 
 MIG, NIC = "nvidia.com/mig-1g.10gb", "example.com/nic"
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
@@ -86,11 +85,6 @@ def random_shape(dice):
     return pod("shape", **spec, **{key: value for key, value in options.items() if dice.random() < odds[key]})
 
 
-def empty(cluster):
-    cluster.call("DELETE", "/api/v1/namespaces/default/pods?labelSelector=copy&gracePeriodSeconds=0")
-    eventually(lambda: "copy-" not in cluster.scheduler_requests().text)
-
-
 @pytest.mark.parametrize("seed", range(6))
 def test_fit_equals_what_the_scheduler_then_places(cluster, tmp_path, seed):
     dice, totals = random.Random(seed), []
@@ -111,7 +105,7 @@ def test_fit_equals_what_the_scheduler_then_places(cluster, tmp_path, seed):
             placed.total(),
         ), shape
         totals.append(placed.total())
-        empty(cluster)
+        remove_copies(cluster)
     assert len(set(totals)) >= 4, totals
 
 

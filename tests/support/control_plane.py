@@ -16,15 +16,19 @@ from tests.support.waiting import eventually
 # No node lifecycle controller: it would taint the nodes that have no kubelet.
 _CONTROLLERS = (
     "serviceaccount root-ca-certificate-publisher resourceclaim daemonset deployment replicaset statefulset disruption"
+    " job persistentvolume-binder ephemeral-volume"
 )
 _CLUSTER_SCOPED = {"Node", "Namespace", "ClusterRole", "ClusterRoleBinding", "PriorityClass", "RuntimeClass"}
 _CLUSTER_SCOPED |= {
     "DeviceClass",
+    "PersistentVolume",
+    "StorageClass",
     "ResourceSlice",
     "CustomResourceDefinition",
     "FlowSchema",
     "PriorityLevelConfiguration",
 }
+_NO_FINALIZERS = {"metadata": {"finalizers": None}}
 _RBAC = "rbac.authorization.k8s.io"
 
 
@@ -79,7 +83,9 @@ class ControlPlane:
             *("--authorization-mode=Node,RBAC", f"--service-account-issuer={self.url}"),
             *(f"--service-account-{flag}-file={key}" for flag in ("key", "signing-key")),
             # Pods then need no account to exist first, and nodes get no taint that only a kubelet would remove.
-            "--disable-admission-plugins=TaintNodesByCondition" + ("" if controllers else ",ServiceAccount"),
+            # Volumes and their claims get no finalizer either, so that a test can clear them at once.
+            "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection"
+            + ("" if controllers else ",ServiceAccount"),
             *apiserver_flags,
         )
         self.await_ready()
@@ -146,6 +152,13 @@ class ControlPlane:
             if item["kind"] != "Node" and "status" in item:
                 made = self.patch(made, {"status": item["status"]}, "/status")
         return made
+
+    def ensure(self, *items):
+        """Create those that an earlier test has not. A namespace is ready for pods afterwards."""
+        for item in items:
+            assert self.send("POST", self.url + path_of(item), item).status in (201, 409)
+            if item["kind"] == "Namespace":
+                self._await(f"{self.url}/api/v1/namespaces/{item['metadata']['name']}/serviceaccounts/default")
 
     def get(self, item):
         return self.call("GET", f"{path_of(item)}/{item['metadata']['name']}")
@@ -217,14 +230,25 @@ class ControlPlane:
 
     def clear(self):
         scoped = "/namespaces/default"
-        for path in (f"/apis/apps/v1{scoped}/deployments", f"/apis/apps/v1{scoped}/replicasets"):
-            self.call("DELETE", path)
+        for kind in ("deployments", "statefulsets", "replicasets"):
+            self.call("DELETE", f"/apis/apps/v1{scoped}/{kind}")
+        self.call("DELETE", f"/apis/batch/v1{scoped}/jobs?propagationPolicy=Background")
 
         def emptied():
             self.call("DELETE", f"/api/v1{scoped}/pods?gracePeriodSeconds=0")
             self.call("DELETE", f"/apis/apps/v1{scoped}/replicasets")
+            for each in self.pods():
+                self.send("PATCH", f"{self.url}{path_of(each)}/{each['metadata']['name']}", _NO_FINALIZERS)
             return not self.pods()
 
         eventually(emptied)
-        for path in (f"/apis/policy/v1{scoped}/poddisruptionbudgets", "/api/v1/nodes"):
+        for namespace in {each["metadata"]["namespace"] for each in self.call("GET", "/api/v1/pods")["items"]}:
+            self.call("DELETE", f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0")
+        for path in (
+            f"/apis/policy/v1{scoped}/poddisruptionbudgets",
+            f"/api/v1{scoped}/persistentvolumeclaims",
+            "/api/v1/persistentvolumes",
+            "/apis/storage.k8s.io/v1/storageclasses",
+            "/api/v1/nodes",
+        ):
             self.call("DELETE", path)

@@ -85,7 +85,10 @@ def notes(advice: Advice) -> list[str]:
     if advice.risks:
         return [*_doubts(advice.risks), *_remarks(advice, advice.risks)]
     stuck = sorted(advice.stuck.items(), key=lambda item: -len(item[1]))
-    found = [f"{_names(pods)} cannot move: {_OBJECTIONS[objection]}." for objection, pods in stuck]
+    found = [
+        f"{_names(pods)} cannot move{', each for this reason' if pods[1:] else ''}: {_OBJECTIONS[objection]}."
+        for objection, pods in stuck
+    ]
     if advice.shared_nodes:
         found.append(
             f"A pod of several units would get replicas and not cards on "

@@ -7,7 +7,7 @@ zones, and only the widest has a floor that rises, every order ends at the same 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from gpuslice.analysis.scheduling.filters.refusal import Limit
@@ -115,12 +115,18 @@ def _is_by_node(room: Places, limit: Limit) -> bool:
 
 
 def _for_any_limits(room: Places, limits: Sequence[Limit]) -> Count:
-    """A copy that is placed badly keeps out at most one for each limit."""
-    places = room
-    for limit in limits:
-        places = _cut(places, limit, min(limit.counts.values()) if limit.rises else 0)
-    copies = (node for node, count in places.items() for _ in range(count))
-    return Count(dict(Counter(islice(copies, -(-sum(places.values()) // len(limits))))), None)
+    """A share of what one order places. A copy that is placed badly keeps out at most one for each limit."""
+    floors = [min(limit.counts.values()) if limit.rises else 0 for limit in limits]
+    counts = [dict(limit.counts) for limit in limits]
+    copies: list[str] = []
+    for node, count in room.items():
+        under = [each for each in zip(limits, floors, counts, strict=True) if node in each[0].domains]
+        for limit, floor, own in under:
+            count = min(count, max(0, floor + limit.skew - own[limit.domains[node]]))
+        for limit, _, own in under:
+            own[limit.domains[node]] += count
+        copies += [node] * count
+    return Count(dict(Counter(copies[: -(-len(copies) // len(limits))])), None)
 
 
 def _by_search(room: Places, limits: Sequence[Limit]) -> Count | None:

@@ -1,7 +1,8 @@
 """A whole cluster, read once, from wherever its objects are."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from gpuslice.model.cluster import Cluster, ClusterObject, Unread
@@ -65,11 +66,11 @@ class Reader:
         """
         with ThreadPoolExecutor(2) as pool:
             nodes = pool.submit(self._nodes)
-            published = pool.submit(self._optional, catalogue.dra(resources.drivers)[0])
+            published = pool.submit(self.source.list_all, catalogue.dra(resources.drivers)[0], self._complain)
             pods = self._pods(also)
             listed_nodes = nodes.result()
             everyone = (*pods, *new_pods)
-            others = self._dra(resources, published.result(), any(pod.claims for pod in everyone))
+            others = self._dra(resources, published, any(pod.claims for pod in everyone))
             # A bound pod's anti-affinity bears on the others, and its volumes only on itself.
             placed = [pod for pod in everyone if moves or not pod.node or pod.spec.pod_anti_affinity] if rules else []
             kinds = [
@@ -103,28 +104,32 @@ class Reader:
         try:
             return self.source.list_all(kind, self._complain)
         except SourceError as error:
-            if isinstance(self.source, Dump):
-                # A file with volumes or classes and no claims was saved from a cluster that has no claims.
-                if kind is VOLUME_CLAIMS and (self.source.has(VOLUMES) or self.source.has(STORAGE_CLASSES)):
-                    return ()
-            elif error.reason is not Reason.NOT_SERVED and not kind.needed_by and kind.group == CLAIMS.group:
-                self._complain(f"DRA devices are left out: {error}")
+            # A file with volumes or classes and no claims was saved from a cluster that has no claims.
+            if kind is VOLUME_CLAIMS and isinstance(self.source, Dump):
+                saved_storage = self.source.has(VOLUMES) or self.source.has(STORAGE_CLASSES)
+                return () if saved_storage else (unread(kind, error),)
             return (unread(kind, error),)
 
-    def _dra(self, resources: GpuResources, published: tuple[ClusterObject, ...], claimed: bool) -> list[ClusterObject]:
-        slices, *rest = catalogue.dra(resources.drivers)
-        if missing := next((each for each in published if isinstance(each, Unread)), None):
-            if claimed and isinstance(self.source, Dump):
+    def _dra(self, resources: GpuResources, published: Future[Any], claimed: bool) -> list[ClusterObject]:
+        kind, *rest = catalogue.dra(resources.drivers)
+        try:
+            found = list(published.result())
+            for kind in rest if found or claimed else ():
+                # Without its classes or claims, a file still says which devices there are.
+                found += (
+                    self._optional(kind)
+                    if isinstance(self.source, Dump)
+                    else self.source.list_all(kind, self._complain)
+                )
+        except SourceError as error:
+            missing = replace(unread(kind, error), plural="resourceslices")
+            if error.reason is Reason.MISSING and claimed:
                 self._complain(f"pods have resource claims, and {missing.why}; {missing.fix}")
+            elif error.reason not in (Reason.MISSING, Reason.NOT_SERVED):
+                self._complain(f"DRA devices are left out: {error}")
             return [missing]
-        found = list(published)
-        for kind in rest if published or claimed else ():
-            found += self._optional(kind)
-            if found and isinstance(missing := found[-1], Unread):  # type: ignore[assignment]
-                if not isinstance(self.source, Dump):
-                    return [Unread(slices.plural, missing.why, missing.fix)]
-                if kind is CLAIMS and missing.plural == kind.plural:
-                    self._complain(f"{missing.why}, so every DRA device reads as free; {missing.fix}")
+        if found and isinstance(last := found[-1], Unread) and last.plural == CLAIMS.plural:
+            self._complain(f"{last.why}, so every DRA device reads as free; {last.fix}")
         return found
 
     def _check_dump(self, dump: Dump, pods: Sequence[Pod]) -> None:

@@ -1,0 +1,18 @@
+"""Running a command in the test's own process, for tests that run hundreds."""
+
+import json
+
+from typer.testing import CliRunner
+
+from gpuslice.cli.main import app
+from tests.support.exporters import environment
+
+
+def printed(*arguments):
+    done = CliRunner().invoke(app, list(map(str, arguments)), env=environment(), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def answer(*arguments):
+    return json.loads(printed(*arguments, "-o", "json"))
