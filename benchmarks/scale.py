@@ -24,45 +24,59 @@ from benchmarks.workload import padded_pod, seeded_node
 from tests.support.control_plane import ControlPlane
 from tests.support.exporters import Exporter
 from tests.support.objects import GPU
+from tests.support.rules import HOST, ZONE, affinity, spread, term
 from tests.support.waiting import eventually
 
 PODS_A_NODE = 30
+
+_RUNS = [(1250, False), (5000, False), (500, True), (5000, True), (1000, True, f"--pool-label={HOST}")]
 
 
 class Recording:
     """Five pods a node have a GPU, one in a hundred waits, and ten replicas share each owner. There are 500 sizes."""
 
-    def __init__(self, node, pod, node_count):
-        self._node, self.node_count = node, node_count
+    def __init__(self, node, pod, node_count, *, varied=False):
+        """If `varied`, each GPU pod has its own size, one pod in 60 waits, and a tenth of the GPU pods have a rule."""
+        self._node, self.node_count, self.varied = node, node_count, varied
         pod = copy.deepcopy(pod)
         pod["metadata"] |= {"name": "@name@", "uid": "@name@", "resourceVersion": "1"}
         pod["metadata"]["ownerReferences"][0]["name"] = "@owner@"
         pod["spec"] |= {"nodeName": "@node@", "schedulingGates": "@gates@"}
+        pod["metadata"]["labels"] = {"app": "@owner@"}
+        pod["spec"] |= {"affinity": "@apart@", "topologySpreadConstraints": "@spread@"}
         amounts = {"cpu": "@cpu@", "memory": "@memory@", GPU: "@gpus@"}
         pod["spec"]["containers"][0]["resources"] = {"limits": amounts, "requests": amounts}
         self._pod = json.dumps(pod, separators=(",", ":")).replace("%", "%%")
         for field in ("name", "owner", "node", "cpu", "memory", "gpus"):
             self._pod = self._pod.replace(f"@{field}@", f"%({field})s")
-        self._pod = self._pod.replace('"@gates@"', "%(gates)s")
+        for field in ("gates", "apart", "spread"):
+            self._pod = self._pod.replace(f'"@{field}@"', f"%({field})s")
         self.events = queue.Queue()
 
     def node(self, number):
         fresh = seeded_node(random.Random(number), number)
+        fresh["metadata"]["labels"][ZONE] = f"z{number % 3}"
         return json.dumps(
             {**self._node, "metadata": {**self._node["metadata"], **fresh["metadata"]}, "status": fresh["status"]}
         )
 
     def pod(self, number, name=None, gated=False):
         owner = number // 10
-        size, waits = owner * 7919 % 500, gated or owner % 100 == 99
+        size, app = owner * 7919 % 500, f"workload-{owner:05}-7c9f8d6b5"
+        waits = gated or owner % (60 if self.varied else 100) == 59
+        gpus = 1 + size % 8 if waits else int(size % 6 == 0)
+        differs = self.varied and gpus
+        rule = owner // 60 % 20 if differs else None
         return self._pod % {
-            "name": name or f"workload-{owner:05}-7c9f8d6b5-{number:06}",
-            "owner": f"workload-{owner:05}-7c9f8d6b5",
+            "name": name or f"{app}-{number:06}",
+            "owner": app,
             "node": "" if waits else f"node-{number * 7 % self.node_count:04}",
-            "cpu": f"{100 + size % 25 * 40}m",
-            "memory": f"{256 + size // 25 * 128}Mi",
-            "gpus": 1 + size % 8 if waits else int(size % 6 == 0),
+            "cpu": f"{100 + (number % 997 if differs else size % 25 * 40)}m",
+            "memory": f"{262_144 + 16 * number}Ki" if differs else f"{256 + size // 25 * 128}Mi",
+            "gpus": gpus,
             "gates": '[{"name":"benchmark"}]' if gated else "null",
+            "apart": json.dumps(affinity(apart=[term(HOST, app)])) if rule == 0 else "null",
+            "spread": json.dumps([spread(ZONE, app)]) if rule == 1 else "null",
         }
 
     def emit(self, kind, pod):
@@ -95,12 +109,12 @@ def serve(recording):
     return server
 
 
-def measure(plane, recording):
+def measure(plane, recording, *flags):
     server, stop = serve(recording), threading.Event()
     kubeconfig = plane.write_kubeconfig("replay", f"http://127.0.0.1:{server.server_port}", token="none")
     started = time.monotonic()
     exporter = Exporter(
-        ["cluster", "--kubeconfig", kubeconfig, "--api-silence=1h"], plane.folder / f"{recording.node_count}.log"
+        ["cluster", "--kubeconfig", kubeconfig, "--api-silence=1h", *flags], plane.folder / f"{server.server_port}.log"
     )
     eventually(lambda: exporter.get("/readyz").status == 200, 600, every=0.2)
     ready, spent = time.monotonic() - started, cpu_seconds(exporter.process.pid)
@@ -121,8 +135,9 @@ def measure(plane, recording):
         lags.append(lag(exporter, lambda marker=marker: recording.emit("ADDED", marker), f'pod="{name}"'))
         time.sleep(0.37)
     stop.set()
+    kind = " ".join([", varied" if recording.varied else "", *flags])
     print(
-        f"{recording.node_count} nodes, {PODS_A_NODE * recording.node_count} pods: "
+        f"{recording.node_count} nodes, {PODS_A_NODE * recording.node_count} pods{kind}: "
         f"ready in {ready:.1f} s ({spent:.1f} s of CPU), "
         f"peak {mebibytes(exporter.process.pid):.0f} MiB, {len(exporter.scrape())} series, "
         f"lag under 100 changes a second: median {median(lags):.2f} s, worst {max(lags):.2f} s"
@@ -137,8 +152,8 @@ def main():
             recorded = [
                 plane.create(each) for each in (seeded_node(random.Random(0), 0), padded_pod("pod", 1, 1, 1, "n"))
             ]
-        for node_count in (1250, 2500, 5000):
-            measure(plane, Recording(*recorded, node_count))
+        for node_count, varied, *flags in _RUNS:
+            measure(plane, Recording(*recorded, node_count, varied=varied), *flags)
 
 
 if __name__ == "__main__":

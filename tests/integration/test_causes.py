@@ -18,6 +18,7 @@ from tests.support.rules import (
     volume_claim,
     with_port,
 )
+from tests.support.waiting import eventually
 from tests.support.workloads import arrange
 
 BIG, SMALL = "nvidia.com/mig-3g.40gb", "nvidia.com/mig-1g.10gb"
@@ -37,6 +38,14 @@ def changed(**change):
 
 def evict_hog(cluster):
     cluster.delete(HOG)
+
+
+def evict_hog_and_retry(cluster):
+    """The scheduler does not take this deletion as a reason to try again, and would wait out its five minutes."""
+    evict_hog(cluster)
+    eventually(lambda: "hog" not in cluster.scheduler_requests().text)
+    cluster.delete(pod("waiting"))
+    cluster.create(labelled(pod("waiting"), app="noisy"))
 
 
 def recover(cluster):
@@ -67,7 +76,7 @@ CASES = [
         "pod_affinity",
         [node("a"), pod("hog", 2, "a", affinity=affinity(apart=[term(HOST, "noisy")]))],
         labelled(pod("waiting"), app="noisy"),
-        evict_hog,
+        evict_hog_and_retry,
         "the anti-affinity of default/hog to app=noisy",
     ),
     (

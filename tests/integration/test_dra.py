@@ -1,6 +1,7 @@
 """Dynamic Resource Allocation, against the real API server and scheduler."""
 
 import json
+import signal
 
 import pytest
 import yaml
@@ -349,3 +350,23 @@ def test_the_node_maps_claimed_devices_to_cards_and_probes_a_shared_one(plane, k
     assert len(scrape.series("pod_device_memory_used_bytes")) == 3 and not scrape.series("pod_device_unheld_use")
     # Those are the cluster exporter's.
     assert not any(map(scrape.series, ("node_held_units", "pod_held_units", "node_resource_info", "pod_workload_info")))
+
+
+def test_an_impossible_claim_holds_up_nothing_else(plane, start):
+    """Eight cards cannot serve nine requests for most of a card, but only trying every choice shows it."""
+    one_card = {"matchAttribute": f"{DRIVER}/parentUUID"}
+    requests = [profile("1g.10gb", count=6) for _ in range(9)]
+    hard = claim("hard", *requests, constraints=[{**one_card, "requests": [f"r{n}"]} for n in range(9)])
+    plane.daemons["kube-scheduler"].process.send_signal(signal.SIGSTOP)  # It would search for as long as we would.
+    try:
+        plane.create(*dra.partitionable("a", 8), hard, user("hard", hard))
+        exporter = start("cluster", "--disable", "dra-devices", env=plane.environment).ready()
+        exporter.until(lambda scrape: scrape.by("pending_pod_wait_seconds", "pod", "cause").keys(), {("hard", "other")})
+        for name in ("new-1", "new-2"):
+            plane.create(node(name, 4))
+            scrape = exporter.until(lambda s, name=name: s.value("pool_node_free_units", node=name), 4)
+        assert scrape.value("node_free_units", node="a") == 8 and not scrape.series("dra_device_info")
+        assert len(exporter.warnings("default/hard")) == 1 and b"could not be worked out" in exporter.get("/").data
+        plane.delete(user("hard", hard))
+    finally:
+        plane.daemons["kube-scheduler"].process.send_signal(signal.SIGCONT)

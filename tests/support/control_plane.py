@@ -96,6 +96,7 @@ class ControlPlane:
         if controllers:
             names = ",".join(f"{name}-controller" for name in _CONTROLLERS.split())
             files = [f"--root-ca-file={self.authority.certificate}", "--flex-volume-plugin-dir=flex"]
+            files.append("--pvclaimbinder-sync-period=1s")
             start("kube-controller-manager", *client, *gate, *files, "--secure-port=0", f"--controllers={names}")
             self._await(f"{self.url}/api/v1/namespaces/default/serviceaccounts/default")
         if scheduler:

@@ -54,5 +54,8 @@ def main() -> None:
     except GpusliceError as error:
         warn(str(error), "error")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except MemoryError:
+        warn("out of memory; a saved cluster needs about three times its size, so allow more or save less", "error")
+        sys.exit(1)
     finally:
         gc.freeze()  # The interpreter would otherwise walk every object once more on its way out.

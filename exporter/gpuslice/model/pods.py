@@ -11,6 +11,8 @@ from gpuslice.model.selectors import NodeTerm, Selector
 from gpuslice.model.selectors import Requirement as Requirement  # It was released under this module's name.
 from gpuslice.model.volumes import VolumeRequest
 
+DEFAULT_SCHEDULER = "default-scheduler"
+
 
 class PodRef(NamedTuple):
     namespace: str
@@ -81,7 +83,7 @@ class PodSpec:
     overhead: Amounts = EMPTY
     constraints: Constraints = Constraints()
     priority: int = 0
-    scheduler: str = "default-scheduler"
+    scheduler: str = DEFAULT_SCHEDULER
     gates: tuple[str, ...] = ()
     local_storage: bool = False
     unmodelled: tuple[str, ...] = ()

@@ -22,7 +22,7 @@ _SCALARS = yaml.SafeLoader("")
 
 
 def parse_yaml(text: str, pack: Callable[[Any], Any] | None = None) -> list[Any]:
-    """`pack` replaces each entry of a document's `items` as soon as it is whole, so that a large list stays small."""
+    """`pack` replaces each document, or each of its `items`, as soon as that is whole, so that many stay small."""
     return _Reader(text, pack).documents()
 
 
@@ -51,7 +51,9 @@ class _Reader:
         found = []
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
             if isinstance(event, yaml.NodeEvent):
-                found.append(self._value(event, 0))
+                document = self._value(event, 0)
+                is_object = isinstance(document, dict) and "items" not in document
+                found.append(self._pack(document) if self._pack and is_object else document)
         return found
 
     def _value(self, event: Any, depth: int, pack: Callable[[Any], Any] | None = None) -> Any:

@@ -11,7 +11,7 @@ from gpuslice.analysis.scheduling.node_sets import NodeSet
 from gpuslice.analysis.scheduling.request import Request, asks_for_gpus, request_of
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.model.cluster import Unread
-from gpuslice.model.pods import Pod, PodSpec
+from gpuslice.model.pods import DEFAULT_SCHEDULER, Pod
 
 
 class Diagnosis(NamedTuple):
@@ -38,7 +38,7 @@ class Blocker:
         """Why this wait is ordinary queueing, if it is."""
         if self.pod.waiting and self.pod.waiting.nominated_node:
             return "preempting"
-        if self.pod.spec.scheduler != PodSpec().scheduler:
+        if self.pod.spec.scheduler != DEFAULT_SCHEDULER:
             return "other_scheduler"
         return "negative_priority" if self.pod.spec.priority < 0 else ""
 

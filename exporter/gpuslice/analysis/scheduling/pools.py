@@ -1,11 +1,9 @@
 """Pools of nodes: what fits in each, and how much of what is free its own demand cannot use."""
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, chain
-from operator import or_
+from itertools import chain
 from typing import NamedTuple
 
 from gpuslice.analysis.dra.usage import DraUsage, count_node
@@ -13,20 +11,13 @@ from gpuslice.analysis.labels import node_product
 from gpuslice.analysis.scheduling.matching import is_available
 from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, union
 from gpuslice.analysis.scheduling.pending import Blocker
+from gpuslice.analysis.scheduling.shapes import Rooms, Shape, usable_units
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.analysis.units import NodeUnits, effective_request, gpu_request
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
 
 STANDARD_SIZES = (1, 2, 4, 8)
-
-
-class Shape(NamedTuple):
-    """What a pod asks for, or what a node has free."""
-
-    units: int
-    cpu: int
-    memory: int
 
 
 @dataclass(slots=True)
@@ -115,38 +106,13 @@ def _waiting(state: ClusterState, resource: str, blockers: Iterable[Blocker]) ->
     return found
 
 
-class _Ranking:
-    """The nodes that have at least so much of something. It is asked far too often for Levels."""
-
-    def __init__(self, amounts: dict[int, int]) -> None:
-        ranked = sorted(amounts, key=amounts.__getitem__, reverse=True)
-        self.amounts = [amounts[position] for position in reversed(ranked)]
-        self.nodes = [0, *accumulate((1 << position for position in ranked), or_)][::-1]
-
-    def at_least(self, amount: int) -> NodeSet:
-        return self.nodes[bisect_left(self.amounts, amount)]
-
-
-class _Rooms:
-    def __init__(self, members: dict[int, _Member]) -> None:
-        rooms = {position: member.room for position, member in members.items() if member.room.units}
-        self.units, self._cpu, self._memory = (_Ranking({at: room[n] for at, room in rooms.items()}) for n in range(3))
-
-    def copies(self, shape: Shape, among: NodeSet) -> Iterator[NodeSet]:
-        """The nodes that have room for one such pod, then those with room for two, and so on."""
-        units, cpu, memory = shape
-        while among := among & self.units.at_least(units):
-            among &= self._cpu.at_least(cpu) & self._memory.at_least(memory)
-            yield among
-            units, cpu, memory = units + shape.units, cpu + shape.cpu, memory + shape.memory
-
-
 def _pools_of(
     state: ClusterState, resource: str, members: dict[int, _Member], waiting: dict[NodeSet, Counter[Shape]]
 ) -> list[Pool]:
     pools: dict[str, Pool] = {}
-    running: dict[str, list[tuple[Shape, ...]]] = defaultdict(list)
-    for position, (name, row, free, _, shapes) in members.items():
+    own: dict[str, list[_Member]] = defaultdict(list)
+    for position, member in members.items():
+        name, row, free = member.pool, member.row, member.free
         pool = pools.get(name) or pools.setdefault(name, Pool(name, resource))
         pool.nodes |= 1 << position
         pool.advertised += row.advertised
@@ -154,11 +120,11 @@ def _pools_of(
         pool.free += free
         pool.unavailable += max(0, row.advertised - row.held - free)
         pool.free_by_node[row.node] = free
-        running[name].append(shapes)
+        own[name].append(member)
 
     # A waiting pod is demand in every pool where it has an eligible node. There can be a pool for each node, so that
     # is added up for all nodes at once, and each pool then reads its own.
-    rooms, everywhere = _Rooms(members), state.nodes.all
+    rooms, everywhere = Rooms({position: each.room for position, each in members.items()}), state.nodes.all
     waiting_pods, usable_by_waiting = Levels.of_groups(everywhere), Levels.of_groups(everywhere)
     asked_sizes: dict[int, NodeSet] = defaultdict(int)
     alone = union(pool.nodes for pool in pools.values() if pool.nodes.bit_count() == 1)
@@ -172,13 +138,14 @@ def _pools_of(
                 usable_by_waiting.add(nodes, shape.units * pods)
 
     for pool in pools.values():
-        demand = Counter(chain.from_iterable(running[pool.name]))
+        demand = list(chain.from_iterable(each.running for each in own[pool.name]))
+        free_rooms = [each.room for each in own[pool.name] if each.room.units]
+        by_units = Counter(room.units for room in free_rooms)
         sizes = {size for size, reach in asked_sizes.items() if reach & pool.nodes}
         for size in sorted({*STANDARD_SIZES, *sizes, *(shape.units for shape in demand)}):
-            pool.fits[size] = sum(map(int.bit_count, rooms.copies(Shape(size, 0, 0), pool.nodes)))
-        pods, usable = demand.total() + waiting_pods.of(pool.nodes), usable_by_waiting.total(pool.nodes)
-        for shape, count in demand.items():
-            usable += shape.units * count * sum(map(int.bit_count, rooms.copies(shape, pool.nodes)))
+            pool.fits[size] = sum(units // size * nodes for units, nodes in by_units.items())
+        pods = len(demand) + waiting_pods.of(pool.nodes)
+        usable = usable_units(demand, free_rooms) + usable_by_waiting.total(pool.nodes)
         if pool.free and pods:
             pool.fragmentation = (pods * pool.free - usable) / pool.free / pods
     return list(pools.values())

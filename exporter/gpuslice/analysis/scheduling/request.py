@@ -8,12 +8,10 @@ from gpuslice.analysis.scheduling.allocators.claims import for_claims, for_exten
 from gpuslice.analysis.scheduling.allocators.whole_units import WholeUnits
 from gpuslice.analysis.scheduling.node_sets import NodeSet
 from gpuslice.analysis.scheduling.state import ClusterState
-from gpuslice.model.pods import Pod, PodSpec
+from gpuslice.model.pods import DEFAULT_SCHEDULER, Pod
 from gpuslice.model.quantity import Amounts
 
 OTHER_DEVICES = "claims for other devices"
-
-_DEFAULT_SCHEDULER = PodSpec().scheduler
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,6 +43,6 @@ def request_of(state: ClusterState, pod: Pod) -> Request:
         claimed, foreign = for_claims(state, pod)
         allocators += [claimed] if claimed else []
         unmodelled += (OTHER_DEVICES,) if foreign else ()
-    if pod.spec.scheduler != _DEFAULT_SCHEDULER:
+    if pod.spec.scheduler != DEFAULT_SCHEDULER:
         unmodelled += (f"the scheduler {pod.spec.scheduler}",)
     return Request(pod, tuple(allocators), others, unmodelled)

@@ -7,7 +7,7 @@ from operator import attrgetter
 import msgspec
 
 from gpuslice.model.frozen import EMPTY, FrozenMap
-from gpuslice.model.pods import Constraints, Container, HostPort, PodSpec, PodTerm, Spread
+from gpuslice.model.pods import DEFAULT_SCHEDULER, Constraints, Container, HostPort, PodSpec, PodTerm, Spread
 from gpuslice.model.quantity import Amounts
 from gpuslice.sources.kubernetes import wire
 from gpuslice.sources.kubernetes.kinds import pod_fields as fields
@@ -36,7 +36,7 @@ def _decode_spec(encoded: bytes, local_storage: bool) -> PodSpec:
             overhead=wire.amounts(spec.overhead),
             constraints=_shared_constraints(_constraints(spec)),
             priority=spec.priority or 0,
-            scheduler=spec.scheduler_name or "default-scheduler",
+            scheduler=spec.scheduler_name or DEFAULT_SCHEDULER,
             gates=tuple(gate.name for gate in spec.scheduling_gates or ()),
             local_storage=local_storage,
             pod_affinity=_terms(affinity.pod_affinity),

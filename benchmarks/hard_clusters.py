@@ -1,0 +1,147 @@
+"""Seeded clusters in which the pods differ, each with the cause that its waiting pods truly have."""
+
+import random
+from functools import partial
+
+from tests.support import dra
+from tests.support.dra import ATTRIBUTE, DRIVER, MEMORY, exactly, profile
+from tests.support.driver import uuid
+from tests.support.objects import node, owned_by, pod
+from tests.support.rules import HOST, ZONE, affinity, labelled, spread, term
+
+_ONE_CARD = [{"matchAttribute": f"{DRIVER}/parentUUID"}]
+_QUICKSTART = [profile(name) for name in ("1g.10gb", "1g.10gb", "2g.20gb", "3g.40gb")]
+
+
+def _node(number, gpus=8):
+    return node(f"n{number}", gpus, memory="512Gi", labels={ZONE: f"z{number % 3}"})
+
+
+def _short_of_cpu(waiting, nodes, pending):
+    """Every node has four GPUs and four CPUs free."""
+    for number in range(nodes):
+        yield _node(number)
+        yield from (pod(f"run-{number}-{k}", 1, f"n{number}", cpu=15, memory="8Gi") for k in range(4))
+    yield from map(waiting, range(pending))
+
+
+def _avoids_one_node(number):
+    terms = [{"matchExpressions": [{"key": HOST, "operator": "NotIn", "values": [f"n{number}"]}]}]
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+    return pod(f"wait-{number}", cpu=8, affinity={"nodeAffinity": required})
+
+
+def _with_rules(number):
+    app = f"app-{number}"
+    rules = {"affinity": affinity(apart=[term(HOST, app)]), "topologySpreadConstraints": [spread(ZONE, app)]}
+    return labelled(pod(f"wait-{number}", cpu=8, **rules), app=app)
+
+
+def _all_running(nodes, pending):
+    dice = random.Random(1)
+    for number in range(nodes):
+        yield _node(number)
+        for k in range(4):
+            sizes = {"cpu": f"{dice.randint(8000, 15000)}m", "memory": f"{dice.randint(9000, 99000)}Mi"}
+            yield pod(f"run-{number}-{k}", 1, f"n{number}", **sizes)
+
+
+def _one_move_away(nodes, pending, *, budgets):
+    """The last node has one pod, and every other has four."""
+    dice = random.Random(1)
+    for number in range(nodes):
+        yield _node(number)
+        for name in (f"w{number}-{k}" for k in range(1 if number == nodes - 1 else 4)):
+            cpu = "2" if budgets else f"{dice.randint(1000, 4000)}m"
+            metadata = owned_by("StatefulSet", name, labels={"app": name})
+            yield pod(f"{name}-0", 1, f"n{number}", cpu=cpu, metadata=metadata)
+            if budgets:
+                yield {
+                    "kind": "PodDisruptionBudget",
+                    "metadata": {"name": name},
+                    "spec": {"selector": {"matchLabels": {"app": name}}},
+                    "status": {"disruptionsAllowed": 1},
+                }
+    yield pod("big", 8)
+
+
+def _holder(name, on, device):
+    claim = dra.claim(name)
+    result = {"request": "r0", "driver": DRIVER, "pool": on, "device": device}
+    reserved = [{"resource": "pods", "name": name}]
+    status = {"allocation": {"devices": {"results": [result]}}, "reservedFor": reserved}
+    return {**claim, "status": status}, dra.user(name, claim, on=on)
+
+
+def _own_uuids(resource_slice, number):
+    for device in resource_slice["spec"]["devices"]:
+        for name in {"uuid", "parentUUID"} & device["attributes"].keys():
+            device["attributes"][name] = {"string": uuid(8 * number + int(device["name"].split("-")[1]))}
+    return resource_slice
+
+
+def _claimed(held, claim, nodes, pending, *, partitionable=True):
+    yield from (dra.device_class(), dra.device_class(dra.MIG_CLASS, "mig"))
+    for number in range(nodes):
+        name = f"n{number}"
+        yield _node(number, 0)
+        whole = [dra.resource_slice(name, [dra.gpu(card) for card in range(8)])]
+        yield from (_own_uuids(each, number) for each in (dra.partitionable(name, 8) if partitionable else whole))
+        for device in held:
+            yield from _holder(f"run-{number}-{device}", name, device)
+    for number in range(pending):
+        made = claim(f"wait-{number}", number)
+        yield from (made, dra.user(f"wait-{number}", made))
+
+
+def _cards(selectors=lambda number: (), rename=False):
+    def claim(name, number):
+        made = dra.claim(name, exactly(*selectors(number), count=2))
+        made["spec"]["devices"]["requests"][0]["name"] = name if rename else "gpu"
+        return made
+
+    return partial(_claimed, [f"gpu-{card}" for card in range(7)], claim, partitionable=False)
+
+
+def _partitions(held, *requests, constraints=()):
+    return partial(_claimed, held, lambda name, _: dra.claim(name, *requests, constraints=constraints))
+
+
+def _plugin(waiting):
+    return partial(_short_of_cpu, waiting)
+
+
+_ONE_HELD = ["gpu-0"]
+_NEARLY_FULL = [*(f"gpu-{card}" for card in range(7)), "gpu-7-mig-3g40gb-0"]
+_ALL_TOUCHED = [f"gpu-{card}-mig-1g10gb-6" for card in range(8)]
+_EIGHT = profile("1g.10gb", count=8)
+
+SCENARIOS = {
+    "same": (_plugin(lambda n: pod(f"wait-{n}", cpu=8)), "cpu_memory"),
+    "shapes": (_plugin(lambda n: pod(f"wait-{n}", cpu=f"{8000 + n}m", memory=f"{9000 + n}Mi")), "cpu_memory"),
+    "large": (_plugin(lambda n: pod(f"wait-{n}", 16, memory=f"{9000 + n}Mi")), "too_large"),
+    "affinity": (_plugin(_avoids_one_node), "cpu_memory"),
+    "rules": (_plugin(_with_rules), "cpu_memory"),
+    "namespaces": (_plugin(lambda n: pod(f"wait-{n}", cpu=8, namespace=f"user-{n}")), "cpu_memory"),
+    "running": (_all_running, None),
+    "vpa": (partial(_one_move_away, budgets=False), "fragmentation"),
+    "pdbs": (partial(_one_move_away, budgets=True), "fragmentation"),
+    "dra": (_cards(), "fragmentation"),
+    "dra-cel": (_cards(lambda n: [f"{MEMORY}.compareTo(quantity('{1000 + n}Mi')) >= 0"]), "fragmentation"),
+    "dra-uuid": (_cards(lambda n: [f"{ATTRIBUTE}.uuid != '{uuid(8 * n)}'"]), "fragmentation"),
+    "dra-names": (_cards(rename=True), "fragmentation"),
+    "mig": (_partitions(_ONE_HELD, profile("1g.10gb")), "other"),
+    "mig-match": (_partitions(_ONE_HELD, _EIGHT, constraints=_ONE_CARD), "too_large"),
+    "mig-mixed": (_partitions(_ONE_HELD, *_QUICKSTART, constraints=_ONE_CARD), "other"),
+    "mig-full": (_partitions(_NEARLY_FULL, _EIGHT), "fragmentation"),
+    "mig-many": (_partitions([], profile("3g.40gb", count=20)), "too_large"),
+    "mig-busy": (_partitions(_ALL_TOUCHED, *_QUICKSTART, constraints=_ONE_CARD), "fragmentation"),
+    "mig-seven": (_partitions(_ALL_TOUCHED, profile("1g.10gb", count=7), constraints=_ONE_CARD), "fragmentation"),
+    "mig-spread": (
+        _partitions(_ONE_HELD, _EIGHT, constraints=[{"distinctAttribute": f"{DRIVER}/parentUUID"}]),
+        "fragmentation",
+    ),
+}
+"""Each makes its objects from a number of nodes and of waiting pods."""
+
+OWN_SELECTORS = ("dra-cel", "dra-uuid")
