@@ -35,6 +35,7 @@ class _Cycles:
     slice_ns: float
     waits: tuple[float, ...]
     """In slices."""
+    stretch: float
     whole: bool
     """The slice was seen from its start to its end."""
 
@@ -48,7 +49,7 @@ def estimate(trace: Trace) -> Estimate | None:
     stretch, slowdown, turn_cost, timeslice = 1.0, 1.0, _UNSEEN_TURN_SECONDS, None
     if waits:
         cycles = _find_cycles(trace, stray_ns=_STRAY_SHARE * max(waits))
-        stretch = 1 + fmean(cycles.waits)
+        stretch = cycles.stretch
         slowdown = fmean(map(slowdown_without_probe, cycles.waits))
         turn_cost = max(_CHEAPEST_TURN_SECONDS, fmean(map(switching_for_probe, cycles.waits)) * cycles.slice_ns * _NS)
         timeslice = cycles.slice_ns * _NS if cycles.whole else None
@@ -71,10 +72,12 @@ def _find_cycles(trace: Trace, stray_ns: float) -> _Cycles:
     waits = [end - start for start, end in gaps]
     runs = [start - end for (_, end), (start, _) in pairwise(gaps)]
     if sum(runs) >= _SHORTEST_CYCLES_NS and (slice_ns := median(runs)) > 0:
-        return _Cycles(slice_ns, tuple(wait / slice_ns for wait in waits[1:]), whole=True)
+        stretch = 1 + sum(waits[1:]) / sum(runs)
+        return _Cycles(slice_ns, tuple(wait / slice_ns for wait in waits[1:]), stretch, whole=True)
     # With long slices or many tenants only one wait fits. The longest run is then the best measure of a slice.
     slice_ns = max(gaps[0][0], trace.elapsed_ns - gaps[-1][1], sum(runs)) + _LAUNCH_NS
-    return _Cycles(slice_ns, (sum(waits) / slice_ns,), whole=False)
+    wait = sum(waits) / slice_ns
+    return _Cycles(slice_ns, (wait,), 1 + wait, whole=False)
 
 
 def charge(sample: Estimate | None) -> float:
