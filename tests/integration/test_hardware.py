@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import pytest
 
 from gpuslice.hardware.plan import PLAN
-from tests.support.driver import SOURCES, Driver, card, mig, mig_card, process, uuid
+from tests.support.driver import ORIN, SOURCES, UNKNOWN_ERROR, Driver, card, mig, mig_card, process, uuid
 from tests.support.exporters import run
 from tests.support.programs import ROOT
 
@@ -100,6 +100,34 @@ def test_info_is_compared_on_mig_devices_and_sick_cards(driver):
         (1, f"{uuid(0)}/2/0"): "multiprocessors is 14, and nvidia-smi says 16.0",
         (1, uuid(2)): "temperature_celsius is null, and nvidia-smi says 40.0",
     }
+
+
+def test_info_is_compared_with_the_words_of_a_newer_nvidia_smi(driver):
+    driver.set(card(recovery_action=2), driver="610.57.04", cuda=13030)
+    outcome = make_hardware(driver, "--step 1")
+    assert (outcome.status, outcome.checks("ok")[1, "driver"]) == (0, "agrees on 2 fields"), outcome.printed
+
+
+def test_info_is_compared_on_an_orin_whose_driver_tells_little(driver):
+    untold = dict.fromkeys(("pci", "total", "busy", "sm_mhz", "throttle", "celsius", "milliwatts", "processes"))
+    driver.set(card(uuid=uuid(0).removeprefix("GPU-"), name="Orin (nvgpu)", **untold), cuda_devices=[ORIN])
+    outcome = make_hardware(driver, "--step 1")
+    assert outcome.status == 0, outcome.printed
+
+
+def test_a_driver_call_that_fails_is_reported_though_nvidia_smi_has_no_such_field(driver):
+    driver.set(card(fail={"nvmlDeviceGetMaxClockInfo": UNKNOWN_ERROR}))
+    [(check, detail)] = make_hardware(driver, "--step 1").checks("failed").items()
+    assert check == (1, "driver calls") and "nvmlDeviceGetMaxClockInfo failed" in detail
+
+
+@pytest.mark.parametrize("pynvml", ["raise ModuleNotFoundError('No module named pynvml')", ""], ids=["absent", "old"])
+def test_with_no_usable_pynvml_the_cause_is_named_and_no_card_is_loaded(driver, pynvml):
+    driver.set(card(processes=[process(1)]))
+    (driver.folder / "pynvml.py").write_text(pynvml)
+    failed = make_hardware(driver).checks("failed")
+    assert {step for (step, _), detail in failed.items() if "upgrade nvidia-ml-py" in detail} == {1, 2, 3, 4, 5}
+    assert not driver.events("context")
 
 
 def test_cards_that_are_in_use_or_sick_are_never_loaded(driver):

@@ -68,6 +68,7 @@ def test_a_bad_recording(tmp_path, text, cause):
         ({"processes": [process(1)]}, [], "--force"),
         ({"busy": 60}, [], "60% busy"),
         ({"used": 9 * GIB}, [], "9 GiB in use"),
+        ({"recovery_action": 1}, [], "needs recovery (reset)"),
         ({"compute_mode": 3}, ["--force"], "exclusive"),
         ({}, ["--device", "5"], "--device can be: 0"),
     ],

@@ -21,7 +21,9 @@ def selftest(
         str | None, typer.Option(metavar="INDEX|UUID", help="The device to test. The default is the first.")
     ] = None,
     duration: Annotated[float, options.duration("How long each of the five phases runs.", "5s")] = _SHORTEST_PHASE,
-    force: Annotated[bool, typer.Option("--force", help="Run although others use the device, and slow them.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Run although the device needs recovery, or others use it.")
+    ] = False,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the raw traces here.")] = None,
     replay: Annotated[Path | None, typer.Option(metavar="FILE", help="Judge saved traces, and use no GPU.")] = None,
     output: options.Output = options.Format.TABLE,
@@ -59,6 +61,11 @@ def _measure(wanted: str | None, seconds: float, proc_root: str, *, force: bool)
             f"{device.uuid} is under MPS or in exclusive mode, where the probe never runs; use --device"
         )
     if not force:
+        if device.recovery:
+            raise GpusliceError(
+                f"{device.uuid} needs recovery ({', '.join(device.recovery)}), and a context would block its reset; "
+                "choose another with --device, or pass --force"
+            )
         if signs := signs_of_use(procfs, device):
             raise GpusliceError(
                 f"{device.uuid} is in use ({'; '.join(signs)}), and the test would slow its users and be wrong; "

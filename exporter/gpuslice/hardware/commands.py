@@ -23,9 +23,9 @@ def last_words(log: str) -> str:
     return (log.strip().splitlines() or ["it said nothing"])[-1]
 
 
-def output_of(*arguments: str) -> str:
-    """What the command printed. One that printed nothing has failed."""
+def run_command(*arguments: str) -> "subprocess.CompletedProcess[str]":
+    """A command that printed nothing has failed."""
     done = subprocess.run(command_line(*arguments), env=environment(), capture_output=True, text=True, check=False)
     if not done.stdout:
         raise GpusliceError(f"`gpuslice {arguments[0]}` failed: {last_words(done.stderr)}")
-    return done.stdout
+    return done

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 from xml.etree import ElementTree
 
-from gpuslice.hardware.commands import NO_CLUSTER, output_of
+from gpuslice.hardware.commands import NO_CLUSTER, run_command
 from gpuslice.hardware.run import Check, Run
 from gpuslice.hardware.smi import MIB, ask_nvidia_smi, describe
 from gpuslice.present.wording import counted
@@ -44,8 +44,11 @@ class Comparison:
 
 def against_nvidia_smi(run: Run) -> Iterator[Check]:
     best: dict[tuple[str, str], Comparison] = {}
+    warnings: list[str] = []
     for _ in range(_ATTEMPTS):
-        info = json.loads(output_of("info", "-o", "json", *NO_CLUSTER))
+        done = run_command("info", "-o", "json", *NO_CLUSTER)
+        info = json.loads(done.stdout)
+        warnings += [line.removeprefix("warning: ") for line in done.stderr.splitlines() if line.startswith("warning")]
         run.driver_answered = True
         for device in info["devices"]:
             for process in device.get("processes", ()):
@@ -60,6 +63,7 @@ def against_nvidia_smi(run: Run) -> Iterator[Check]:
         if all(each.agrees for each in best.values()):
             break
     run.keep("comparison.json", [asdict(each) | {"agrees": each.agrees} for each in best.values()])
+    yield Check.that("driver calls", not warnings, "; ".join(dict.fromkeys(warnings)) or "none failed")
     for subject in dict.fromkeys(subject for subject, _ in best):
         own = [each for each in best.values() if each.subject == subject]
         differences = [
@@ -96,7 +100,8 @@ def compare(ours: Mapping[str, Mapping[str, Any]], theirs: Mapping[str, Mapping[
 
 
 def _differs_by_design(field: str, own: Mapping[str, Any]) -> bool:
-    if field.startswith("memory_"):
-        return bool(own.get("memory_shared_with_host"))
+    # An integrated GPU's name comes from CUDA, and its memory from the host.
+    if own.get("integrated") and field.startswith(("product", "pci_", "memory_")):
+        return True
     # nvidia-smi shows the burst that its own start of the card makes.
     return field == "utilization_ratio" and own.get("persistence_mode") is False and own.get("processes") == []

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from gpuslice.analysis.probe.selftest import TOLERANCE, Outcome, judge_recording
-from gpuslice.hardware.commands import output_of
+from gpuslice.hardware.commands import run_command
 from gpuslice.hardware.run import Check, Run
 from gpuslice.model.probe import Limits, Trace
 from gpuslice.present.wording import counted
@@ -30,7 +30,7 @@ def selftest(run: Run) -> Iterator[Check]:
     uuid = run.idle_device().device.uuid
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder) / "selftest.json"
-        output_of("selftest", "--device", uuid, "--save", str(saved))
+        run_command("selftest", "--device", uuid, "--save", str(saved))
         recording = load_recording(saved)
         run.keep("selftest.json", as_document(recording))
     for outcome in judge_recording(recording):

@@ -60,12 +60,19 @@ class Run:
         self.driver_answered = True
         refusals = []
         for candidate in candidates:
-            device = candidate.device
-            signs = ["under MPS or in exclusive mode"] if candidate.exclusive else signs_of_use(self.procfs, device)
-            if device.recovery:
-                signs.append(f"needs recovery for {', '.join(device.recovery)}")
-            if not signs:
-                self.wanted_device = device.uuid
+            objections = self._objections(candidate)
+            if not objections:
+                self.wanted_device = candidate.device.uuid
                 return candidate
-            refusals.append(f"device {device.index}: {', '.join(signs)}")
+            refusals.append(f"device {candidate.device.index}: {', '.join(objections)}")
         raise GpusliceError(f"no device is idle and healthy, so none is loaded ({'; '.join(refusals)})")
+
+    def _objections(self, candidate: Candidate) -> list[str]:
+        device = candidate.device
+        if candidate.exclusive:
+            return ["under MPS or in exclusive mode"]
+        if device.recovery:
+            return [f"needs recovery for {', '.join(device.recovery)}"]
+        if device.processes is None and device.memory is None:
+            return ["nothing shows whether it is in use", *candidate.problems]
+        return signs_of_use(self.procfs, device)

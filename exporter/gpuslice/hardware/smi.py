@@ -30,6 +30,14 @@ _THROTTLE_REASONS = {
     "hw_power_brake_slowdown": "power_brake",
     "display_clocks_setting": "display_clock",
 }
+_ACTIONS = {
+    "gpu_reset": Recovery.RESET,
+    "node_reboot": Recovery.REBOOT,
+    "system_reboot": Recovery.REBOOT,
+    "recover_imex_domain": Recovery.RECOVER_IMEX,
+}
+"""Where nvidia-smi's name for a recovery action may differ from ours."""
+
 _FLAGS = {
     "remapped_rows/remapped_row_pending": Recovery.ROW_REMAP_PENDING,
     "remapped_rows/remapped_row_failure": Recovery.ROW_REMAP_FAILED,
@@ -55,13 +63,26 @@ def ask_nvidia_smi() -> Element:
 
 def describe(log: Element) -> dict[str, dict[str, Any]]:
     """The fields of the driver, of each card by its UUID, and of each MIG device by UUID/instance/instance."""
-    subjects = {"driver": {key: _text(log, key) for key in ("driver_version", "cuda_version")}}
+    subjects: dict[str, dict[str, Any]] = {
+        "driver": {
+            "driver_version": _version(log, "kmd_version", "driver_version"),
+            "cuda_version": _version(log, "cuda_umd_version", "cuda_version"),
+        }
+    }
     for gpu in log.findall("gpu"):
-        uuid = gpu.findtext("uuid", "")
+        uuid = "GPU-" + gpu.findtext("uuid", "").removeprefix("GPU-")  # Orin gives no prefix.
         subjects[uuid] = _card(gpu)
         for mig in gpu.findall("mig_devices/mig_device"):
             subjects[f"{uuid}/{mig.findtext('gpu_instance_id')}/{mig.findtext('compute_instance_id')}"] = _mig(mig)
     return {name: {key: v for key, v in fields.items() if v is not None} for name, fields in subjects.items()}
+
+
+def _version(log: Element, *paths: str) -> str | None:
+    """From driver 610 on, each version has a new name, and the old one is followed by a note or replaced by it."""
+    for path in paths:
+        if match := re.match(r"\d[\d.]*", log.findtext(path, "")):
+            return match[0]
+    return None
 
 
 def _card(gpu: Element) -> dict[str, Any]:
@@ -104,7 +125,8 @@ def _throttled_by(gpu: Element) -> list[str] | None:
 def _needs_recovery(gpu: Element) -> list[str] | None:
     found: dict[str, bool] = {reason: text == "Yes" for path, reason in _FLAGS.items() if (text := _text(gpu, path))}
     if action := _text(gpu, "gpu_recovery_action"):
-        found[action.lower().replace(" ", "_")] = action != "None"
+        name = action.lower().replace(" ", "_")
+        found[_ACTIONS.get(name, name)] = action != "None"
     counts = [each.text or "" for each in gpu.findall("ecc_errors/volatile/*") if "uncorrectable" in each.tag]
     counts.append(gpu.findtext("ecc_errors/volatile/double_bit/total", ""))
     if known := [int(count) for count in counts if count.isdecimal()]:

@@ -26,11 +26,13 @@ class Candidate:
     driver_version: str
     exclusive: bool
     """It is under MPS or in exclusive mode, where the probe never runs."""
+    problems: tuple[str, ...] = ()
+    """What failed while the driver was read."""
 
 
 def find_candidates(procfs: Procfs, wanted: str | None) -> list[Candidate]:
     """The devices with this index or UUID, or else all that run kernels. Raises if there is none."""
-    nvml, cuda, _ = read_once(procfs, DRIVER_TIMEOUT)
+    nvml, cuda, problems = read_once(procfs, DRIVER_TIMEOUT)
     host = read_host(procfs, nvml, cuda)
     usable = [device for device in merge_devices(nvml, cuda, host) if runs_kernels(device)]
     chosen = [device for device in usable if wanted in (None, device.uuid, str(device.index))]
@@ -38,7 +40,10 @@ def find_candidates(procfs: Procfs, wanted: str | None) -> list[Candidate]:
         choices = ", ".join(f"{device.index} ({device.uuid})" for device in usable) or "none"
         raise GpusliceError(f"there is no usable device {wanted or ''}; --device can be: {choices}")
     driver = nvml.driver_version if nvml else ""
-    return [Candidate(device, driver, runs_mps(device, host) or bool(device.exclusive)) for device in chosen]
+    return [
+        Candidate(device, driver, runs_mps(device, host) or bool(device.exclusive), tuple(problems))
+        for device in chosen
+    ]
 
 
 def signs_of_use(procfs: Procfs, device: Device) -> list[str]:
