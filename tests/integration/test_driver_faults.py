@@ -155,6 +155,13 @@ def test_a_pid_that_repeats_in_one_list_adds_up(cluster, driver, proc, start_nod
     )
 
 
+def test_a_pid_sampled_at_two_moments_reads_their_mean(cluster, driver, proc, start_node):
+    cluster.create(node("gpu-0", 4))
+    proc.add(11, cluster.create(pod("bursty", 1, "gpu-0")))
+    driver.set(card(processes=[process(11, busy=20), process(11, busy=80, moment=1)]))
+    assert start_node().scrape().value("pod_device_utilization_ratio") == 0.5
+
+
 def test_each_sign_of_sickness_is_a_reason(driver, start_node):
     signs = {
         "reset": {"recovery_action": 1},

@@ -13,7 +13,9 @@ import pytest
 from gpuslice.hardware.plan import PLAN
 from tests.support.driver import ORIN, SOURCES, UNKNOWN_ERROR, Driver, card, mig, mig_card, process, uuid
 from tests.support.exporters import run
+from tests.support.processes import is_running
 from tests.support.programs import ROOT
+from tests.support.waiting import until_equal
 
 ABSENT = ("kubernetes", "msgspec", "bcrypt", "celpy", "grpc", "google", "yaml", "urllib3")
 IDLE = card(name="Simulated GPU", persistence=1, gpm=1, gpm_busy=0, recovery_action=0, uncorrectable_errors=0)
@@ -88,7 +90,7 @@ def test_planted_faults_are_reported_and_the_run_goes_on(whole_runs):
     assert outcome.status != 0 and not json.loads(outcome.files["results.json"])["passed"]
     assert failed[1, uuid(0)] == "power_watts is 0.061, and nvidia-smi says 61.5"
     assert failed.keys() >= {(2, "beside 1 steady load"), (2, "stray gaps"), (3, "reads about 2"), (5, "descriptors")}
-    assert outcome.checks("ok").keys() >= {(1, "driver"), (3, "drops its context"), (5, "every child")}
+    assert outcome.checks("ok").keys() >= {(1, "driver"), (3, "drops its context"), (5, "CUDA")}
 
 
 def test_info_is_compared_on_mig_devices_and_sick_cards(driver):
@@ -135,6 +137,26 @@ def test_cards_that_are_in_use_or_sick_are_never_loaded(driver):
     failed = make_hardware(driver).checks("failed")
     assert len(failed) == 5 and all("no device is idle" in detail for detail in failed.values())
     assert not driver.events("import", "context")
+
+
+def test_without_persistence_the_cards_start_once_except_where_that_is_measured(driver):
+    driver.set(card(persistence=0, processes=[process(1)]))
+    make_hardware(driver)
+    assert len(driver.events("cardsStart")) == 1 + 100
+
+
+HURRIED = """
+import dataclasses, gpuslice.hardware.plan as plan, gpuslice.hardware.run as run
+info, reads = (next(part for part in plan.PLAN if word in part.title) for word in ("info", "reading NVML"))
+plan.carry_out([dataclasses.replace(info, seconds=2), reads], run.Run(None), 0)
+"""
+
+
+def test_a_step_that_hangs_is_cut_off_and_the_next_one_runs(driver):
+    driver.set(card(), fail={"cuInit": "hang"})
+    printed = run("-c", HURRIED, command=[sys.executable], env=driver.environment).stdout
+    assert "info against nvidia-smi: it ran out of time" in printed and "ok      reads: " in printed
+    until_equal(lambda: [pid for pid, *_ in driver.events("hang") if is_running(int(pid))], [])
 
 
 def test_a_missing_library_fails_only_its_own_steps(driver):

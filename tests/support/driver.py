@@ -82,8 +82,8 @@ def mig(number, profile, **changes):
     }
 
 
-def process(pid, gib=1, busy=0, lists="compute", **video):
-    return {"pid": pid, "memory": None if gib is None else int(gib * GIB), "busy": busy, "lists": lists, **video}
+def process(pid, gib=1, busy=0, lists="compute", **sample):
+    return {"pid": pid, "memory": None if gib is None else int(gib * GIB), "busy": busy, "lists": lists, **sample}
 
 
 def cuda_device(device, **changes):

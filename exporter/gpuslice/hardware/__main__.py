@@ -30,10 +30,12 @@ def _arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = _arguments()
     # Leaving by an exception ends the commands that a step started, which would otherwise go on loading the GPU.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
     run = Run(arguments.device)
     steps = arguments.step or sorted({part.step for part in PLAN})
-    results = carry_out([part for part in PLAN if part.step in steps], run)
+    spare_seconds = sum(part.seconds for part in PLAN if part.step not in steps)
+    results = carry_out([part for part in PLAN if part.step in steps], run, spare_seconds)
     # A driver that answers with no device file behind it is a stand-in, whatever the flag says.
     simulated = arguments.simulated or (run.driver_answered and not any(Path(name).exists() for name in _DEVICE_FILES))
     failed = sorted({result.step for result in results if result.status is Status.FAILED})

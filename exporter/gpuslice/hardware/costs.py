@@ -86,6 +86,15 @@ def _no_leak(name: str, values: list[int | None], unit: str, most_growth: int) -
     return Check.that(name, known[-1] - known[0] <= most_growth, detail)
 
 
+def cuda_read(run: Run) -> Iterator[Check]:
+    """The exporter ends this child as soon as it has answered, so its memory is measured apart."""
+    with closing(cuda_reader()) as reader:
+        devices = reader.call("read", timeout=DRIVER_TIMEOUT)
+        run.note_peak("cuda", reader.pid)
+    detail = "libcuda.so.1 was not found" if devices is None else f"it lists {counted(len(devices), 'device')}"
+    yield Check.that("CUDA", bool(devices), detail)
+
+
 def peak_memory(run: Run) -> Iterator[Check]:
     run.keep("peak-bytes.json", run.peak_bytes)
     for processes, allowance in _ALLOWANCES.items():
@@ -95,11 +104,4 @@ def peak_memory(run: Run) -> Iterator[Check]:
             detail = f"{format_bytes(peak)} at the peak; the chart allows {format_bytes(allowance)}"
             yield Check.that(name, peak <= allowance, detail)
         else:
-            yield Check(name, Status.SKIPPED, "no earlier step measured it")
-    # The exporter ends this child as soon as it has answered, so it is measured apart.
-    with closing(cuda_reader()) as reader:
-        devices = reader.call("read", timeout=DRIVER_TIMEOUT)
-        run.note_peak("cuda", reader.pid)
-    run.keep("peak-bytes.json", run.peak_bytes)
-    peaks = ", ".join(f"{process} {format_bytes(peak)}" for process, peak in sorted(run.peak_bytes.items()))
-    yield Check.that("every child", bool(devices), peaks if devices else "libcuda.so.1 was not found")
+            yield Check(name, Status.SKIPPED, "no earlier step measured it, or /proc does not tell")

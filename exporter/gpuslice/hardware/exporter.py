@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from gpuslice.hardware.commands import NO_CLUSTER, command_line, environment, la
 from gpuslice.hardware.loads import steady_loads
 from gpuslice.hardware.run import Check, Run, Status
 from gpuslice.model.devices import Device
-from gpuslice.model.errors import GpusliceError, SourceError
+from gpuslice.model.errors import GpusliceError
 from gpuslice.model.probe import State
 from gpuslice.sources.cuda.candidates import DRIVER_TIMEOUT
 from gpuslice.sources.driver import Nvml
@@ -96,10 +96,7 @@ def _node(run: Run, device: Device) -> Iterator[_Exporter]:
 def beside_two_loads(run: Run) -> Iterator[Check]:
     device = run.idle_device().device
     with ExitStack() as started:
-        # As the device plugin does on a real node, this keeps cards with no persistence mode from starting again.
         nvml = started.enter_context(closing(Nvml(run.procfs, DRIVER_TIMEOUT, gpm=False)))
-        with suppress(SourceError):
-            started.enter_context(nvml.opened())
         first, second = started.enter_context(steady_loads(run, device, 2))
         node = started.enter_context(_node(run, device))
 

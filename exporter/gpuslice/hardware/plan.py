@@ -3,14 +3,17 @@
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
 from gpuslice.cli.output import say
 from gpuslice.hardware import costs, exporter, info, probe
 from gpuslice.hardware.run import Check, Result, Run, Status
-from gpuslice.model.errors import GpusliceError
+from gpuslice.model.errors import GpusliceError, SourceError
 from gpuslice.sources.child import close_children
+from gpuslice.sources.cuda.candidates import DRIVER_TIMEOUT
+from gpuslice.sources.driver import Nvml
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,8 @@ class Part:
     seconds: float
     """What it may take, besides the time that earlier parts left over."""
     checks: Callable[[Run], Iterator[Check]]
+    cards_running: bool = True
+    """NVML is held open meanwhile. Without persistence mode, every command would spend its time starting the cards."""
 
 
 PLAN = (
@@ -29,42 +34,72 @@ PLAN = (
     Part(3, "node beside two loads", 110, exporter.beside_two_loads),
     Part(4, "the probe beside short kernels", 70, probe.beside_short_kernels),
     Part(5, "raw process and GPM samples", 30, costs.raw_samples),
-    Part(5, "the cost of reading NVML", 30, costs.nvml_reads),
-    Part(5, "peak memory", 10, costs.peak_memory),
+    Part(5, "the CUDA reader", 10, costs.cuda_read),
+    Part(5, "the cost of reading NVML", 29, costs.nvml_reads, cards_running=False),
+    Part(5, "peak memory", 1, costs.peak_memory, cards_running=False),
 )
+
+_CLEAN_UP_SECONDS = 2.0
+"""A part that was cut off is cut off again after this, since a command that is stuck in the driver never ends."""
+
+
+class _Holder:
+    """A process that has NVML open, as the device plugin has on a real node."""
+
+    def __init__(self) -> None:
+        self._nvml: Nvml | None = None
+
+    @property
+    def pid(self) -> int | None:
+        return self._nvml.pid if self._nvml else None
+
+    def hold(self, run: Run) -> None:
+        if self.pid is None:
+            nvml = Nvml(run.procfs, DRIVER_TIMEOUT)
+            with suppress(SourceError):  # The part's own calls meet the same fault, and report it.
+                nvml.open()
+                self._nvml = nvml
+
+    def release(self) -> None:
+        if self._nvml:
+            self._nvml.close()
 
 
 def _out_of_time(*_: object) -> NoReturn:
     raise GpusliceError("it ran out of time; run it alone with --step, and see dmesg for driver errors")
 
 
-def carry_out(parts: Sequence[Part], run: Run) -> list[Result]:
+def carry_out(parts: Sequence[Part], run: Run, spare_seconds: float) -> list[Result]:
     signal.signal(signal.SIGALRM, _out_of_time)
-    # The parts that are left out give their time to the others.
-    run.deadline = time.monotonic() + sum(part.seconds for part in PLAN if part not in parts)
-    results, seconds = [], {}
+    run.deadline = time.monotonic() + spare_seconds
+    results, seconds, holder = [], {}, _Holder()
     for part in parts:
         say(f"{part.step}. {part.title}")
         began = time.monotonic()
         run.deadline += part.seconds
-        for check in _checks_in_time(part, run):
+        for check in _checks_in_time(part, run, holder):
             say(f"   {check.status:<8}{check.name}: {check.detail}")
             results.append(Result(part.step, check.name, check.status, check.detail))
         seconds[part.title] = round(time.monotonic() - began, 1)
+    holder.release()
     run.keep("seconds.json", seconds)
     return results
 
 
-def _checks_in_time(part: Part, run: Run) -> list[Check]:
+def _checks_in_time(part: Part, run: Run, holder: _Holder) -> list[Check]:
     checks = []
     try:
         try:
-            signal.setitimer(signal.ITIMER_REAL, max(0.1, run.deadline - time.monotonic()))
+            signal.setitimer(signal.ITIMER_REAL, max(0.1, run.deadline - time.monotonic()), _CLEAN_UP_SECONDS)
+            if part.cards_running:
+                holder.hold(run)
+            else:
+                holder.release()
             for check in part.checks(run):
                 checks.append(check)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-            close_children()
+            close_children(spared_pid=holder.pid)
     except Exception as error:
         checks.append(Check(part.title, Status.FAILED, str(error) if isinstance(error, GpusliceError) else repr(error)))
     return checks

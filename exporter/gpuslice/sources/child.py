@@ -126,9 +126,9 @@ class Child:
         )
 
 
-def close_children() -> None:
+def close_children(spared_pid: int | None = None) -> None:
     with _children_lock:
-        children = list(_children)
+        children = [child for child in _children if spared_pid is None or child.pid != spared_pid]
     for wait in (0, 1 / max(len(children), 1)):
         for child in children:
             child.close(wait)

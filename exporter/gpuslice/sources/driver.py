@@ -49,10 +49,14 @@ class Nvml:
         with self.opened():
             return dict(self._call("raw_samples", device, timeout=self._timeout))
 
+    def open(self) -> None:
+        """Keeps the cards running until `close`, as persistence mode would."""
+        self._call("start", timeout=_START_PATIENCE * self._timeout)
+
     @contextmanager
     def opened(self) -> Iterator[None]:
         """NVML counts its starts, so reads within this find the cards running."""
-        self._call("start", timeout=_START_PATIENCE * self._timeout)
+        self.open()
         try:
             yield
         except BaseException:

@@ -5,14 +5,16 @@
 #include <nvml.h>
 
 #include <chrono>
+#include <fcntl.h>
 #include <filesystem>
+#include <sys/file.h>
 #include <thread>
 
 #include "scenario.h"
 
 using Clock = std::chrono::steady_clock;
 
-static int opened;
+static int opened, holder;
 static Clock::time_point started;
 
 // With `live` in the scenario, a card also has each living process to which the stand-in CuPy gave a context on it.
@@ -97,13 +99,19 @@ nvmlReturn_t nvmlInitWithFlags(unsigned) {
   if (has("leaks_descriptors")) dup(0);
   journal("nvmlInit " + to_string(std::chrono::duration<double>(Clock::now().time_since_epoch()).count()));
   if (opened++) return NVML_SUCCESS;
+  // The cards keep running while any process has NVML open.
+  holder = open(in_folder("holders").c_str(), O_CREAT | O_RDONLY | O_CLOEXEC, 0600);
+  const bool first = flock(holder, LOCK_EX | LOCK_NB) == 0;
+  flock(holder, LOCK_SH);
+  if (!first) return NVML_SUCCESS;
+  journal("cardsStart");
   std::this_thread::sleep_for(std::chrono::milliseconds(number("start_ms")));
   started = Clock::now();
   return NVML_SUCCESS;
 }
 nvmlReturn_t nvmlShutdown() {
   if (!opened) return NVML_ERROR_UNINITIALIZED;
-  opened--;
+  if (!--opened) close(holder);
   journal("nvmlShutdown " + to_string(std::chrono::duration<double>(Clock::now().time_since_epoch()).count()));
   return NVML_SUCCESS;
 }
@@ -218,7 +226,7 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUti
     const string own = p + "processes." + to_string(i) + ".";
     const unsigned sm = number(own + "busy"), encoder = number(own + "encoder"), decoder = number(own + "decoder");
     if (!sm && !encoder && !decoder) continue;
-    if (out && found < *count) out[found] = {(unsigned)number(own + "pid"), since + 1, sm, 0, encoder, decoder};
+    if (out && found < *count) out[found] = {(unsigned)number(own + "pid"), since + 1 + number(own + "moment"), sm, 0, encoder, decoder};
     found++;
   }
   const bool fits = out && found <= *count;
