@@ -103,8 +103,9 @@ def test_mig_devices_made_after_we_started_withdraw_the_layout(kubelet, driver, 
 
     exporter.until(layout, (0, 4, 4))
     kubelet.set([uuid(1, "MIG"), late], {"a": [late]})
-    scrape = exporter.until(layout, (1, None, None))
-    assert scrape.by("pod_device_held_units", "pod") == {"a": 1}
+    # One read of the kubelet is two calls, and the change can fall between them.
+    scrape = exporter.until(lambda scrape: scrape.by("pod_device_held_units", "pod"), {"a": 1})
+    assert layout(scrape) == (1, None, None)
     eventually(lambda: exporter.warnings("recreate the exporter's pod"))
     if late == uuid(2, "MIG"):
         assert "recreate the exporter" in exporter.get("/").data.decode()
