@@ -103,8 +103,9 @@ def test_mig_devices_made_after_we_started_withdraw_the_layout(kubelet, driver, 
 
     exporter.until(layout, (0, 4, 4))
     kubelet.set([uuid(1, "MIG"), late], {"a": [late]})
-    scrape = exporter.until(layout, (1, None, None))
-    assert scrape.by("pod_device_held_units", "pod") == {"a": 1}
+    # One read of the kubelet is two calls, and the change can fall between them.
+    scrape = exporter.until(lambda scrape: scrape.by("pod_device_held_units", "pod"), {"a": 1})
+    assert layout(scrape) == (1, None, None)
     eventually(lambda: exporter.warnings("recreate the exporter's pod"))
     if late == uuid(2, "MIG"):
         assert "recreate the exporter" in exporter.get("/").data.decode()
@@ -153,6 +154,13 @@ def test_a_pid_that_repeats_in_one_list_adds_up(cluster, driver, proc, start_nod
         3 * GIB,
         0.5,
     )
+
+
+def test_a_pid_sampled_at_two_moments_reads_their_mean(cluster, driver, proc, start_node):
+    cluster.create(node("gpu-0", 4))
+    proc.add(11, cluster.create(pod("bursty", 1, "gpu-0")))
+    driver.set(card(processes=[process(11, busy=20), process(11, busy=80, moment=1)]))
+    assert start_node().scrape().value("pod_device_utilization_ratio") == 0.5
 
 
 def test_each_sign_of_sickness_is_a_reason(driver, start_node):

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 import pytest
 
 from gpuslice.hardware.plan import PLAN
-from tests.support.driver import SOURCES, Driver, card, mig, mig_card, process, uuid
+from tests.support.driver import ORIN, SOURCES, UNKNOWN_ERROR, Driver, card, mig, mig_card, process, uuid
 from tests.support.exporters import run
+from tests.support.processes import is_running
 from tests.support.programs import ROOT
+from tests.support.waiting import until_equal
 
 ABSENT = ("kubernetes", "msgspec", "bcrypt", "celpy", "grpc", "google", "yaml", "urllib3")
 IDLE = card(name="Simulated GPU", persistence=1, gpm=1, gpm_busy=0, recovery_action=0, uncorrectable_errors=0)
@@ -88,7 +90,7 @@ def test_planted_faults_are_reported_and_the_run_goes_on(whole_runs):
     assert outcome.status != 0 and not json.loads(outcome.files["results.json"])["passed"]
     assert failed[1, uuid(0)] == "power_watts is 0.061, and nvidia-smi says 61.5"
     assert failed.keys() >= {(2, "beside 1 steady load"), (2, "stray gaps"), (3, "reads about 2"), (5, "descriptors")}
-    assert outcome.checks("ok").keys() >= {(1, "driver"), (3, "drops its context"), (5, "every child")}
+    assert outcome.checks("ok").keys() >= {(1, "driver"), (3, "drops its context"), (5, "CUDA")}
 
 
 def test_info_is_compared_on_mig_devices_and_sick_cards(driver):
@@ -102,11 +104,59 @@ def test_info_is_compared_on_mig_devices_and_sick_cards(driver):
     }
 
 
+def test_info_is_compared_with_the_words_of_a_newer_nvidia_smi(driver):
+    driver.set(card(recovery_action=2), driver="610.57.04", cuda=13030)
+    outcome = make_hardware(driver, "--step 1")
+    assert (outcome.status, outcome.checks("ok")[1, "driver"]) == (0, "agrees on 2 fields"), outcome.printed
+
+
+def test_info_is_compared_on_an_orin_whose_driver_tells_little(driver):
+    untold = dict.fromkeys(("pci", "total", "busy", "sm_mhz", "throttle", "celsius", "milliwatts", "processes"))
+    driver.set(card(uuid=uuid(0).removeprefix("GPU-"), name="Orin (nvgpu)", **untold), cuda_devices=[ORIN])
+    outcome = make_hardware(driver, "--step 1")
+    assert outcome.status == 0, outcome.printed
+
+
+def test_a_driver_call_that_fails_is_reported_though_nvidia_smi_has_no_such_field(driver):
+    driver.set(card(fail={"nvmlDeviceGetMaxClockInfo": UNKNOWN_ERROR}))
+    [(check, detail)] = make_hardware(driver, "--step 1").checks("failed").items()
+    assert check == (1, "driver calls") and "nvmlDeviceGetMaxClockInfo failed" in detail
+
+
+@pytest.mark.parametrize("pynvml", ["raise ModuleNotFoundError('No module named pynvml')", ""], ids=["absent", "old"])
+def test_with_no_usable_pynvml_the_cause_is_named_and_no_card_is_loaded(driver, pynvml):
+    driver.set(card(processes=[process(1)]))
+    (driver.folder / "pynvml.py").write_text(pynvml)
+    failed = make_hardware(driver).checks("failed")
+    assert {step for (step, _), detail in failed.items() if "upgrade nvidia-ml-py" in detail} == {1, 2, 3, 4, 5}
+    assert not driver.events("context")
+
+
 def test_cards_that_are_in_use_or_sick_are_never_loaded(driver):
     driver.set(card(0, processes=[process(1)]), card(1, compute_mode=3), card(2, recovery_action=1))
     failed = make_hardware(driver).checks("failed")
     assert len(failed) == 5 and all("no device is idle" in detail for detail in failed.values())
     assert not driver.events("import", "context")
+
+
+def test_without_persistence_the_cards_start_once_except_where_that_is_measured(driver):
+    driver.set(card(persistence=0, processes=[process(1)]))
+    make_hardware(driver)
+    assert len(driver.events("cardsStart")) == 1 + 100
+
+
+HURRIED = """
+import dataclasses, gpuslice.hardware.plan as plan, gpuslice.hardware.run as run
+info, reads = (next(part for part in plan.PLAN if word in part.title) for word in ("info", "reading NVML"))
+plan.carry_out([dataclasses.replace(info, seconds=2), reads], run.Run(None), 0)
+"""
+
+
+def test_a_step_that_hangs_is_cut_off_and_the_next_one_runs(driver):
+    driver.set(card(), fail={"cuInit": "hang"})
+    printed = run("-c", HURRIED, command=[sys.executable], env=driver.environment).stdout
+    assert "info against nvidia-smi: it ran out of time" in printed and "ok      reads: " in printed
+    until_equal(lambda: [pid for pid, *_ in driver.events("hang") if is_running(int(pid))], [])
 
 
 def test_a_missing_library_fails_only_its_own_steps(driver):
