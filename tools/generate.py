@@ -56,7 +56,7 @@ def generated() -> Iterator[tuple[str, str]]:
         "docs/commands.md": reference.commands_page(),
         "tests/fixtures/demo.prom": golden,
         "alerts/gpuslice.rules.yaml": _yaml(rule_file(), "alerts/source"),
-        "alerts/tests/gpuslice.test.yaml": _yaml(tests, "alerts/source/cases.py", default_flow_style=None),
+        "alerts/tests/gpuslice.test.yaml": _yaml(tests, "alerts/source/cases", default_flow_style=None),
         **{f"{folder}/{name}": text for name, text in _dashboards() for folder in ("dashboards", "deploy/chart/files")},
         "deploy/chart/files/rules.yaml": _yaml(
             {"thresholds": thresholds, **rule_file(threshold=THRESHOLD)}, "alerts/source"

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from alerts.source.cases import CASES, Case, State, Value
+from alerts.source.cases import CASES
+from alerts.source.cases.case import Case, State, Value
 from alerts.source.rules import ALERTS, RUNBOOK_BASE
 from gpuslice.model.quantity import parse_duration
 

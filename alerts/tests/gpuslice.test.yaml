@@ -1,4 +1,4 @@
-# Written by `make generate` from alerts/source/cases.py. Do not edit.
+# Written by `make generate` from alerts/source/cases. Do not edit.
 rule_files: [../gpuslice.rules.yaml]
 evaluation_interval: 1m
 tests:

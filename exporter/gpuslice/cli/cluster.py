@@ -19,6 +19,7 @@ def cluster(
     stale_after: options.StaleAfter = None,
     disable: options.Disable = None,
     extra_resource: options.ExtraResource = None,
+    renamed_resource: options.RenamedResource = None,
     dra_driver: options.DraDriver = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
@@ -39,7 +40,7 @@ def cluster(
     target, refresher = find_cluster(kubeconfig, context), Refresher(stale_after)
     if target is None:
         raise GpusliceError("no cluster is configured; pass --kubeconfig or set KUBECONFIG")
-    resources, off = options.gpu_resources(extra_resource, dra_driver), set(disable or ())
+    resources, off = options.gpu_resources(extra_resource, dra_driver, renamed_resource), set(disable or ())
     feed = WatchedCluster(
         Connection(target, api_timeout),
         None if Part.DRA in off else resources.drivers,

@@ -37,6 +37,7 @@ def defrag(
     from_file: options.FromFile = None,
     output: options.Output = options.Format.TABLE,
     extra_resource: options.ExtraResource = None,
+    renamed_resource: options.RenamedResource = None,
     dra_driver: options.DraDriver = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
@@ -53,7 +54,7 @@ def defrag(
     from gpuslice.sources.kubernetes.kinds.budgets import BUDGETS
 
     objects = Objects(from_file, kubeconfig, context, api_timeout)
-    resources = options.gpu_resources(extra_resource, dra_driver)
+    resources = options.gpu_resources(extra_resource, dra_driver, renamed_resource)
     state = ClusterState(objects.cluster(resources, rules=True, moves=True, also=pod), resources)
     pending = find_pending(state, pod)
     try:

@@ -26,6 +26,7 @@ def doctor(
     kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
     probe: options.Probe = Mode.AUTO,
     extra_resource: options.ExtraResource = None,
+    renamed_resource: options.RenamedResource = None,
     dra_driver: options.DraDriver = None,
     driver_timeout: options.DriverTimeout = 20.0,
     path_procfs: options.ProcRoot = "/proc",
@@ -41,7 +42,7 @@ def doctor(
     node = (node_name or socket.gethostname().lower()) if role is Role.NODE else None
     checks = list(check_cluster(kubeconfig, context, api_timeout, node))
     if node:
-        resources = options.gpu_resources(extra_resource, dra_driver)
+        resources = options.gpu_resources(extra_resource, dra_driver, renamed_resource)
         checks.append(check_kubelet(kubelet_socket, resources))
         checks += check_machine(
             Procfs(path_procfs),

@@ -30,6 +30,7 @@ def fit(
     from_file: options.FromFile = None,
     output: options.Output = options.Format.TABLE,
     extra_resource: options.ExtraResource = None,
+    renamed_resource: options.RenamedResource = None,
     dra_driver: options.DraDriver = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
@@ -58,7 +59,9 @@ def fit(
     else:
         pod = _shape({resource or GPU: str(units or 1), "cpu": cpu or "0", "memory": memory or "0"})
     pod = _as_new(pod, tolerate_gpu_taint=tolerate_gpu_taint)
-    resources = options.gpu_resources([*(extra_resource or ()), *filter(None, [resource])], dra_driver)
+    resources = options.gpu_resources(
+        [*(extra_resource or ()), *filter(None, [resource])], dra_driver, renamed_resource
+    )
     cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster(resources, rules=True, new_pods=[pod])
     state = ClusterState(with_own_objects(cluster, manifest), resources)
     request = request_of(state, pod)

@@ -55,6 +55,7 @@ def info(
     node_name: options.NodeName = None,
     kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
     extra_resource: options.ExtraResource = None,
+    renamed_resource: options.RenamedResource = None,
     dra_driver: options.DraDriver = None,
     driver_timeout: options.DriverTimeout = 20.0,
     path_procfs: options.ProcRoot = "/proc",
@@ -68,7 +69,7 @@ def info(
     from gpuslice.sources.driver import read_host, read_once
     from gpuslice.sources.procfs import Procfs
 
-    procfs, resources = Procfs(path_procfs), options.gpu_resources(extra_resource, dra_driver)
+    procfs, resources = Procfs(path_procfs), options.gpu_resources(extra_resource, dra_driver, renamed_resource)
     nvml, cuda, problems = read_once(procfs, driver_timeout)
     for problem in problems:
         warn(problem)

@@ -33,6 +33,7 @@ def node(
     kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
     disable: options.Disable = None,
     extra_resource: options.ExtraResource = None,
+    renamed_resource: options.RenamedResource = None,
     dra_driver: options.DraDriver = None,
     probe: options.Probe = Mode.AUTO,
     probe_interval: Annotated[float, duration("The time between probe samples, if the budget allows.", "15s")] = 15.0,
@@ -77,7 +78,7 @@ def node(
 
     start_logging(log_level)
     name, off = node_name or socket.gethostname(), set(disable or ())
-    resources, refresher = options.gpu_resources(extra_resource, dra_driver), Refresher(stale_after)
+    resources, refresher = options.gpu_resources(extra_resource, dra_driver, renamed_resource), Refresher(stale_after)
     polled_life = stale_after or 3 * interval
     sources = NodeSources(Procfs(path_procfs))
     if target := _find_cluster(kubeconfig, context):

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from gpuslice.cli.config import apply_config
+from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.probe import Mode
 from gpuslice.model.quantity import parse_duration, parse_quantity
-from gpuslice.model.resources import GpuResources
+from gpuslice.model.resources import RENAMEABLE, GpuResources
 
 API_STALE_AFTER = 300.0
 DEFAULT_KUBELET_SOCKET = "/var/lib/kubelet/pod-resources/kubelet.sock"
@@ -82,11 +83,20 @@ def _resource_name(text: str) -> str:
     return text
 
 
-def gpu_resources(extra: list[str] | None, drivers: list[str] | None) -> GpuResources:
+def _renaming(text: str) -> str:
+    for pair in text.split(","):
+        usual, _, name = pair.strip().partition("=")
+        if usual not in RENAMEABLE or "/" not in name.strip("/ "):
+            raise typer.BadParameter(f"{pair!r} is not USUAL=NAME, where USUAL is one of {', '.join(RENAMEABLE)}")
+    return text
+
+
+def gpu_resources(extra: list[str] | None, drivers: list[str] | None, renamed: list[str] | None = None) -> GpuResources:
     def names(values: list[str] | None) -> frozenset[str]:
         return frozenset(name.strip() for value in values or () for name in value.split(","))
 
-    return GpuResources(names(extra), names(drivers) | GpuResources().drivers)
+    pairs = FrozenMap({usual: name for usual, _, name in (pair.partition("=") for pair in names(renamed))})
+    return GpuResources(names(extra), names(drivers) | GpuResources().drivers, pairs)
 
 
 Config = Annotated[
@@ -106,6 +116,14 @@ ApiSilence = Annotated[float, duration("Reopen a watch that was silent for this 
 ExtraResource = Annotated[
     list[str] | None,
     typer.Option(parser=_resource_name, metavar="NAME", help="Another resource to count as a GPU. Repeatable."),
+]
+RenamedResource = Annotated[
+    list[str] | None,
+    typer.Option(
+        parser=_renaming,
+        metavar="USUAL=NAME",
+        help="What one of HAMi's or Volcano's resources is called here, such as nvidia.com/gpumem=a.io/mem. Repeatable.",
+    ),
 ]
 DraDriver = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Another DRA driver whose devices count as GPUs. Repeatable.")

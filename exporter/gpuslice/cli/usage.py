@@ -8,6 +8,7 @@ def usage(
     from_file: options.FromFile = None,
     output: options.Output = options.Format.TABLE,
     extra_resource: options.ExtraResource = None,
+    renamed_resource: options.RenamedResource = None,
     dra_driver: options.DraDriver = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
@@ -19,7 +20,7 @@ def usage(
     from gpuslice.analysis.units import count_usage
     from gpuslice.cli.objects import Objects
 
-    resources = options.gpu_resources(extra_resource, dra_driver)
+    resources = options.gpu_resources(extra_resource, dra_driver, renamed_resource)
     cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster(resources)
     claimed = count_all_claims(cluster, resources)
     counted = [count_usage(cluster.nodes, cluster.pods, resources), *(each.usage for each in claimed)]

@@ -1,12 +1,30 @@
 """Which resource names are GPUs, and what a MIG profile's name says."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpuslice.model.frozen import EMPTY
 
 GPU = "nvidia.com/gpu"
 MIG_PREFIX = "nvidia.com/mig-"
 SHARED_SUFFIX = ".shared"
 NVIDIA_DRIVER = "gpu.nvidia.com"
+
+
+class FractionNames(NamedTuple):
+    """The resources by which a pod asks for parts of cards."""
+
+    cards: str
+    memory: str
+    memory_percent: str
+    cores: str
+
+
+HAMI = FractionNames(GPU, "nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "nvidia.com/gpucores")
+VOLCANO = FractionNames(*(f"volcano.sh/vgpu-{name}" for name in ("number", "memory", "memory-percentage", "cores")))
+RENAMEABLE = (*HAMI, *VOLCANO)
 
 _PROFILE = re.compile(r"(?:(\d{1,2})c\.)?(\d{1,2})g\.(\d{1,4})gb[\w.+-]*", re.ASCII)
 
@@ -18,6 +36,8 @@ class GpuResources:
     extra: frozenset[str] = frozenset()
     drivers: frozenset[str] = frozenset({NVIDIA_DRIVER})
     """The DRA drivers whose devices count. A driver's name stands as their resource."""
+    renamed: Mapping[str, str] = EMPTY
+    """For HAMi's and Volcano's resources: by its usual name, what one is called in this cluster."""
 
     def __contains__(self, name: str) -> bool:
         return name in (GPU, GPU + SHARED_SUFFIX) or name.startswith(MIG_PREFIX) or name in self.extra

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gpuslice.analysis.defrag import advice, eviction
 from gpuslice.analysis.defrag.eviction import EvictionRules
+from gpuslice.analysis.defrag.repartition import Repartition
 from gpuslice.analysis.defrag.search import Plan
 from gpuslice.analysis.scheduling.pending import Blocker
 from gpuslice.analysis.scheduling.state import ClusterState
@@ -27,7 +28,7 @@ class Advice:
     summary: str
     plan: Plan | None
     conclusive: bool
-    repartition: advice.Repartition | None
+    repartition: Repartition | None
     notes: tuple[str, ...]
 
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from gpuslice.analysis.defrag.eviction import EvictionRules, Objection
+from gpuslice.analysis.defrag.repartition import Repartition, find_repartition
 from gpuslice.analysis.defrag.risks import Risks, assess
 from gpuslice.analysis.defrag.search import Plan, Planner
 from gpuslice.analysis.scheduling import findings
 from gpuslice.analysis.scheduling.binding import evict
-from gpuslice.analysis.scheduling.causes import Case
+from gpuslice.analysis.scheduling.causes import cases_of
 from gpuslice.analysis.scheduling.filters import Verdict
 from gpuslice.analysis.scheduling.findings import Cause
 from gpuslice.analysis.scheduling.gangs import Gang, gang_of
-from gpuslice.analysis.scheduling.mig_layout import wrong_layouts
 from gpuslice.analysis.scheduling.pending import Blocker, explain
-from gpuslice.analysis.scheduling.request import asks_for_gpus, request_of
+from gpuslice.analysis.scheduling.request import request_of
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.model.pods import Pod
 
@@ -32,12 +32,6 @@ class Outcome(Enum):
     INCOMPLETE_GANG = auto()
     NONE_FOUND = auto()
     OUT_OF_TIME = auto()
-
-
-@dataclass(frozen=True, slots=True)
-class Repartition:
-    node: str
-    stops: tuple[Pod, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,16 +81,10 @@ def advise(state: ClusterState, pod: Pod, rules: EvictionRules, time_used: Calla
         return replace(advice, outcome=Outcome.PLAN, plan=plan, risks=risks, still_waiting=others)
     for blocker in blockers:
         if blocker.diagnosis.cause is Cause.MIG_LAYOUT:
-            return Advice(blocker, Outcome.REPARTITION, gang, repartition=_repartition(state, pod))
+            return Advice(blocker, Outcome.REPARTITION, gang, repartition=find_repartition(state, pod))
     outcome = Outcome.OUT_OF_TIME if planner.out_of_time else Outcome.NONE_FOUND
-    shared = sum((case.available & case.gpus.replicas).bit_count() for case in _cases(state, pod))
+    shared = sum((case.available & case.gpus.replicas).bit_count() for case in cases_of(state, pod))
     return replace(advice, outcome=outcome, stuck=planner.stuck, shared_nodes=shared)
-
-
-def _cases(state: ClusterState, pod: Pod) -> list[Case]:
-    request = request_of(state, pod)
-    verdict = Verdict(state, request)
-    return [Case.of(state, request, verdict, allocator) for allocator in request.allocators]
 
 
 def _terminating_in_the_way(state: ClusterState, pod: Pod) -> list[Pod]:
@@ -114,13 +102,3 @@ def _others_of_its_job(state: ClusterState, pod: Pod, waiting: Sequence[Pod]) ->
         return ()
     same = (p for p in state.pods.pending.values() if (p.namespace, p.controller) == (pod.namespace, pod.controller))
     return tuple(other for other in same if other not in waiting)
-
-
-def _repartition(state: ClusterState, pod: Pod) -> Repartition:
-    def tenants(node: str) -> tuple[Pod, ...]:
-        return tuple(sorted((p for p in state.pods.on_node[node] if asks_for_gpus(state, p)), key=lambda p: p.ref))
-
-    layouts = (
-        each for c in _cases(state, pod) for each in wrong_layouts(state, c.allocator, c.gpus.units, c.accepting)
-    )
-    return min((Repartition(each.node, tenants(each.node)) for each in layouts), key=lambda each: len(each.stops))

@@ -14,10 +14,10 @@ from gpuslice.analysis.scheduling.findings import Cause, Finding, Shortfall, Som
 from gpuslice.analysis.scheduling.matching import barring_taints, node_state
 from gpuslice.analysis.scheduling.mig_layout import wrong_layouts
 from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, union
-from gpuslice.analysis.scheduling.request import Request
+from gpuslice.analysis.scheduling.request import Request, request_of
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.analysis.scheduling.work import Missing
-from gpuslice.model.pods import Spread
+from gpuslice.model.pods import Pod, Spread
 
 _NAMED = 3
 
@@ -64,6 +64,12 @@ class Case:
 
     def some(self, nodes: NodeSet) -> Some:
         return Some(self.state.nodes.names(nodes, _NAMED), nodes.bit_count())
+
+
+def cases_of(state: ClusterState, pod: Pod) -> list[Case]:
+    request = request_of(state, pod)
+    verdict = Verdict(state, request)
+    return [Case.of(state, request, verdict, allocator) for allocator in request.allocators]
 
 
 def find_cause(case: Case, *, ignore_gates: bool = False) -> tuple[Cause, Finding]:

@@ -39,6 +39,14 @@ class Target:
     files: tuple[str, ...] = ()
     context: str | None = None
 
+    @property
+    def namespace(self) -> str:
+        """The context's, as kubectl takes it. Where files disagree, the first counts."""
+        configs = [each for path in self.files for each in read_documents(path, _MAX_KUBECONFIG)]
+        name = self.context or next(filter(None, (each.get("current-context") for each in configs)), None)
+        contexts = (context for each in configs for context in each.get("contexts") or () if context["name"] == name)
+        return str((next(contexts, {}).get("context") or {}).get("namespace") or "default")
+
     def __str__(self) -> str:
         return f"kubeconfig {os.pathsep.join(self.files)}" if self.files else "the pod's service account"
 
@@ -67,7 +75,7 @@ class Connection:
 
     def __init__(self, target: Target, timeout: float) -> None:
         self.timeout = timeout
-        self._target = target
+        self.target = target
         self._lock = threading.Lock()
         self._reload = False
         self._configuration, self._pool = self._load()
@@ -109,9 +117,9 @@ class Connection:
     def _load(self) -> tuple[Any, urllib3.PoolManager]:
         configuration = Configuration()
         try:
-            if self._target.files:
-                files = os.pathsep.join(self._target.files)
-                load_kube_config(files, self._target.context, configuration, persist_config=False)
+            if self.target.files:
+                files = os.pathsep.join(self.target.files)
+                load_kube_config(files, self.target.context, configuration, persist_config=False)
             else:
                 load_incluster_config(configuration)
             configuration.connection_pool_maxsize = 8
@@ -119,11 +127,11 @@ class Connection:
                 urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
             return configuration, RESTClientObject(configuration).pool_manager
         except UnicodeDecodeError:
-            raise SourceError(f"cannot use {self._target}: save it again as UTF-8") from None
+            raise SourceError(f"cannot use {self.target}: save it again as UTF-8") from None
         except Exception as error:  # The loader lets through whatever a wrongly shaped file makes it raise.
             cause = str(error) if isinstance(error, ConfigException | OSError) else "it is not shaped like a kubeconfig"
-            fix = "check --kubeconfig and --context" if self._target.files else "mount its token in the pod"
-            raise SourceError(f"cannot use {self._target}: {' '.join(cause.split())}; {fix}") from None
+            fix = "check --kubeconfig and --context" if self.target.files else "mount its token in the pod"
+            raise SourceError(f"cannot use {self.target}: {' '.join(cause.split())}; {fix}") from None
 
     def _request(self, path: str, query: Mapping[str, Any], headers: Mapping[str, str]) -> urllib3.BaseHTTPResponse:
         with self._lock:
@@ -154,7 +162,7 @@ class Connection:
     def refusal(self, status: int, said: str, path: str, retry_after: float = 0) -> ApiError:
         kind = path.rpartition("/")[2]
         reason, advice = {
-            401: (Reason.UNAUTHORIZED, f"the credentials of {self._target} are expired or revoked; renew them"),
+            401: (Reason.UNAUTHORIZED, f"the credentials of {self.target} are expired or revoked; renew them"),
             403: (Reason.FORBIDDEN, f"grant this account list and watch on {kind} with a ClusterRole"),
             404: (Reason.NOT_SERVED, f"{path} is not served"),
             429: (Reason.RATE_LIMITED, "it is overloaded; try again, or give this account a FlowSchema"),
@@ -177,13 +185,13 @@ class Connection:
     def _explain(self, error: Exception) -> SourceError:
         server = f"the API server at {self.host}"
         if isinstance(error, urllib3.exceptions.SSLError):
-            fix = f"check that the certificates of {self._target} are right and not expired"
+            fix = f"check that the certificates of {self.target} are right and not expired"
             return SourceError(f"TLS to {server} failed ({error}); {fix}", Reason.UNAUTHORIZED)
         refused = isinstance(error, urllib3.exceptions.NewConnectionError)  # a subclass of the timeout
         if isinstance(error, urllib3.exceptions.TimeoutError) and not refused:
             return SourceError(f"{server} does not answer; check its health, or raise --api-timeout", Reason.TIMEOUT)
         cause = getattr(error.__cause__, "strerror", None) or str(error)
-        fix = f"check that it runs and that {self._target} names it"
+        fix = f"check that it runs and that {self.target} names it"
         return SourceError(f"cannot reach {server} ({cause}); {fix}", Reason.UNREACHABLE)
 
 

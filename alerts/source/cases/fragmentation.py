@@ -1,0 +1,42 @@
+from alerts.source.cases.case import GPU, POOL, Case, State, series
+
+
+def _waiting(alert: str, cause: str, ending: str, unsure: str = "") -> Case:
+    labels = {"namespace": "ml", "pod": "p", **GPU, "units": "4", "cause": cause}
+    wait = series("pending_pod_wait_seconds", labels, unsure=unsure)
+    instead = [
+        {"cause": "gated"},
+        {"cause": "other"},
+        *({"excuse": e} for e in ("preempting", "other_scheduler", "negative_priority")),
+        # Fragmentation pages only when gpuslice is sure of it, and is otherwise a warning.
+        *([{"unsure": "" if unsure else "true"}] if cause == "fragmentation" else []),
+    ]
+    misses: list[State] = [
+        {wait: None},
+        *({wait: None, series("pending_pod_wait_seconds", labels, other): 1200} for other in instead),
+    ]
+    return Case(alert, {wait: 1200}, labels, f"ml/p has waited 20m 0s for 4 × nvidia.com/gpu{ending}", misses)
+
+
+ratio, free = series("pool_fragmentation_ratio", POOL), series("pool_free_units", POOL)
+
+CASES = [
+    _waiting("GpuFragmentationBlockingPods", "fragmentation", ": enough are free, but not on one node"),
+    _waiting("GpuMigLayoutBlockingPods", "mig_layout", ": the free MIG devices have other profiles"),
+    _waiting("GpuCpuMemoryBlockingPods", "cpu_memory", ": nodes with free GPUs lack CPU or memory"),
+    *(
+        _waiting("GpuPodPending", cause, f" ({cause})")
+        for cause in (
+            *("pod_affinity", "spread", "volume", "host_port"),
+            *("no_such_resource", "selector", "taint", "too_large", "unavailable", "shortage"),
+        )
+    ),
+    _waiting("GpuPodPending", "fragmentation", " (fragmentation)", unsure="true"),
+    Case(
+        "GpuUnitsStranded",
+        {ratio: 0.75, free: 8},
+        POOL,
+        "75% of the free nvidia.com/gpu in pool a100 is of no use to its pods",
+        [{ratio: 0.5}, {free: 1}],
+    ),
+]

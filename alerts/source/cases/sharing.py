@@ -1,0 +1,69 @@
+from alerts.source.cases.case import DEVICE, GPU, POD, POD_DEVICE, Case, State, series, simple
+
+slow, waited, samples = (
+    series(f"probe_{name}", DEVICE)
+    for name in ("waited_slowdown_sum", "waited_slowdown_count", "duration_seconds_count")
+)
+unbacked, memory = series("device_unbacked_units", DEVICE, GPU), series("pod_device_memory_used_bytes", POD_DEVICE)
+pod_busy, device_busy = series("pod_device_utilization_ratio", POD_DEVICE), series("device_utilization_ratio", DEVICE)
+holds = {series("pod_held_units", POD, GPU): 2, series("pod_device_held_units", POD_DEVICE, GPU, container="c"): 1}
+unheld = series("pod_device_unheld_use", POD_DEVICE)
+
+
+def _idle(readings: State, misses: list[State]) -> Case:
+    return Case(
+        "GpuHeldButIdle",
+        {**holds, **readings},
+        POD | GPU,
+        "ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours",
+        misses,
+    )
+
+
+CASES = [
+    Case(
+        "GpuTimeSlicingContention",
+        {slow: "+12", waited: "+4", samples: "+4"},
+        DEVICE,
+        "Tenants of GPU-0 on n run 3.0× slower than they would alone",
+        [{slow: "+7"}, {slow: "+4", waited: "+1"}, {slow: "+0", waited: "+0"}],
+    ),
+    Case(
+        "GpuReplicasWithoutMemory",
+        {unbacked: 3, memory: 23e9, series("pod_device_memory_used_bytes", POD_DEVICE, pod="small"): 1e8},
+        POD_DEVICE,
+        "3 free replicas of GPU-0 on n have too little memory left; ml/p uses the most",
+        [{unbacked: 0}],
+    ),
+    Case(
+        "GpuReplicasWithoutMemory",
+        {unbacked: 3},
+        DEVICE,
+        "3 free replicas of GPU-0 on n have too little memory left",
+        [{unbacked: 0}],
+    ),
+    simple(
+        "GpuPodUnitsOnOneCard",
+        "pod_device_stacked_units",
+        POD_DEVICE,
+        2,
+        None,
+        "ml/p holds 2 units that are all GPU-0 on n",
+    ),
+    _idle(
+        {pod_busy: 0, device_busy: 1},
+        [{pod_busy: 0.02}, {series("pod_device_utilization_ratio", POD_DEVICE, uuid="GPU-1"): 0.5}],
+    ),
+    _idle(
+        {device_busy: 0},
+        [{device_busy: 0.02}, {device_busy: None}, {series("device_encoder_utilization_ratio", DEVICE): 0.42}],
+    ),
+    Case(
+        "GpuUsedWithoutHolding",
+        {unheld: 1, memory: 5 * 2**30},
+        POD_DEVICE,
+        "ml/p uses 5GiB of GPU-0 on n without holding it",
+        [{unheld: None}],
+    ),
+    Case("GpuUsedWithoutHolding", {unheld: 1}, POD_DEVICE, "ml/p uses GPU-0 on n without holding it", [{unheld: None}]),
+]
