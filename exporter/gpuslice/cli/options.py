@@ -122,7 +122,7 @@ RenamedResource = Annotated[
     typer.Option(
         parser=_renaming,
         metavar="USUAL=NAME",
-        help="What one of HAMi's or Volcano's resources is called here, such as nvidia.com/gpumem=a.io/mem. Repeatable.",
+        help="A HAMi or Volcano resource's name here, such as nvidia.com/gpumem=a.io/mem. Repeatable.",
     ),
 ]
 DraDriver = Annotated[

@@ -45,7 +45,8 @@ class Target:
         configs = [each for path in self.files for each in read_documents(path, _MAX_KUBECONFIG)]
         name = self.context or next(filter(None, (each.get("current-context") for each in configs)), None)
         contexts = (context for each in configs for context in each.get("contexts") or () if context["name"] == name)
-        return str((next(contexts, {}).get("context") or {}).get("namespace") or "default")
+        namespaces = ((each.get("context") or {}).get("namespace") for each in contexts)
+        return str(next(namespaces, None) or "default")
 
     def __str__(self) -> str:
         return f"kubeconfig {os.pathsep.join(self.files)}" if self.files else "the pod's service account"
