@@ -9,11 +9,13 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 
 class Authority:
-    def __init__(self, folder, name="ca"):
+    def __init__(self, folder, name="ca", *, dated=False):
+        """A dated one has no key usage, like those of older MicroK8s and EKS clusters."""
         self._folder, self._name = folder, _subject(name)
         self._key = ec.generate_private_key(ec.SECP256R1())
         usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
-        self.certificate, self.key = self._write(name, self._key, [x509.BasicConstraints(True, None), usage], 7)
+        extensions = [x509.BasicConstraints(True, None)] if dated else [x509.BasicConstraints(True, None), usage]
+        self.certificate, self.key = self._write(name, self._key, extensions, 7)
 
     def issue(self, name, days=7):
         """The paths of a certificate for loopback and this name, and of its key. Negative days give an expired one."""

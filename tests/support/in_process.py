@@ -8,8 +8,8 @@ from gpuslice.cli.main import app
 from tests.support.exporters import environment
 
 
-def printed(*arguments):
-    done = CliRunner().invoke(app, list(map(str, arguments)), env=environment(), catch_exceptions=False)
+def printed(*arguments, env=None):
+    done = CliRunner().invoke(app, list(map(str, arguments)), env=environment(env), catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return done.stdout
 
