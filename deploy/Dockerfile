@@ -18,7 +18,7 @@ RUN set -eu; \
     pip install --no-cache-dir --no-compile --constraint constraints.txt ".$extra"; \
     pip uninstall --yes pip setuptools; \
     find /opt/gpuslice \( -name '*.a' -o -name 'libnvrtc*.alt.so*' -o -name '*.pyi' \) -delete; \
-    find /opt/gpuslice -type d \( -name tests -o -path '*/kubernetes/aio' \) -prune -exec rm -r {} +; \
+    find /opt/gpuslice -type d -name tests -prune -exec rm -r {} +; \
     python -m compileall -q /opt/gpuslice/lib/python3*/site-packages/gpuslice; \
     python -c 'import gpuslice.cli.main, gpuslice.server.node, gpuslice.server.cluster, gpuslice.server.run, \
       gpuslice.sources.kubelet.client, gpuslice.sources.nvml.reader, celpy'; \

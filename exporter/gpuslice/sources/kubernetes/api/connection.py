@@ -1,26 +1,26 @@
-"""Finding a cluster, and reading from its API server."""
+"""Reading from an API server."""
 
 import json
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 import urllib3
-from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
-from kubernetes.config import ConfigException, load_incluster_config, load_kube_config
 
 from gpuslice import __version__
 from gpuslice.model.errors import GpusliceError, Reason, SourceError
-from gpuslice.sources.documents import read_documents
+from gpuslice.sources.kubernetes.api.proxy import find_proxy, is_loopback, without_password
+from gpuslice.sources.kubernetes.api.transport import make_pool
+from gpuslice.sources.kubernetes.kubeconfig.credentials import Credentials
+from gpuslice.sources.kubernetes.kubeconfig.merge import Choice
+from gpuslice.sources.kubernetes.kubeconfig.target import Target, find_cluster
+
+__all__ = ["ApiError", "Connection", "Target", "find_cluster"]
 
 _HEAD = 2048
-_MAX_KUBECONFIG = 16 * 2**20
 
 
 class ApiError(SourceError):
@@ -32,45 +32,6 @@ class ApiError(SourceError):
         self.retry_after = retry_after
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
-    """Where the credentials are. With no files, they are the pod's service account."""
-
-    files: tuple[str, ...] = ()
-    context: str | None = None
-
-    @property
-    def namespace(self) -> str:
-        """The context's, as kubectl takes it. Where files disagree, the first counts."""
-        configs = [each for path in self.files for each in read_documents(path, _MAX_KUBECONFIG)]
-        name = self.context or next(filter(None, (each.get("current-context") for each in configs)), None)
-        contexts = (context for each in configs for context in each.get("contexts") or () if context["name"] == name)
-        namespaces = ((each.get("context") or {}).get("namespace") for each in contexts)
-        return str(next(namespaces, None) or "default")
-
-    def __str__(self) -> str:
-        return f"kubeconfig {os.pathsep.join(self.files)}" if self.files else "the pod's service account"
-
-
-def find_cluster(kubeconfig: str | None, context: str | None) -> Target | None:
-    """The cluster that the flags or the environment name. An empty kubeconfig means none."""
-    if kubeconfig is not None:
-        files = [kubeconfig] if kubeconfig else []
-    elif os.environ.get("KUBECONFIG"):
-        named = [path for path in os.environ["KUBECONFIG"].split(os.pathsep) if path]
-        files = [path for path in named if Path(path).expanduser().exists()] or named
-    elif os.environ.get("KUBERNETES_SERVICE_HOST"):
-        return Target()
-    else:
-        default = Path("~/.kube/config").expanduser()
-        files = [str(default)] if default.exists() else []
-    try:
-        files = [path for path in files if read_documents(path, _MAX_KUBECONFIG)]
-    except GpusliceError as error:
-        raise GpusliceError(f"bad kubeconfig (from --kubeconfig or KUBECONFIG): {error}") from None
-    return Target(tuple(files), context) if files else None
-
-
 class Connection:
     """Sends GET requests only. After any failure it loads its credentials again, since they may have rotated."""
 
@@ -79,11 +40,15 @@ class Connection:
         self.target = target
         self._lock = threading.Lock()
         self._reload = False
-        self._configuration, self._pool = self._load()
+        choice = target.read()
+        # A later `kubectl config use-context` must not move a running exporter to another cluster.
+        self._pinned = replace(target, context=choice.context)
+        self._credentials = Credentials(choice)
+        self._open(choice)
 
     @property
     def host(self) -> str:
-        return str(self._configuration.host).rstrip("/")
+        return self._credentials.choice.cluster.url
 
     def get(self, path: str, query: Mapping[str, Any]) -> bytes:
         return self.begin(path, query)[1]()
@@ -92,8 +57,9 @@ class Connection:
         """The first bytes of a reply, and a function that reads on and gives the whole."""
         with self._errors():
             # Compression costs more than it saves on loopback.
-            local = urlsplit(self.host).hostname in ("127.0.0.1", "::1", "localhost")
-            response = self._request(path, query, {} if local else {"Accept-Encoding": "gzip"})
+            local = is_loopback(urlsplit(self.host).hostname or "")
+            plain = local or self._credentials.choice.cluster.disable_compression
+            response = self._request(path, query, {} if plain else {"Accept-Encoding": "gzip"})
             head = response.read(_HEAD, decode_content=True)
 
         def finish() -> bytes:
@@ -115,36 +81,46 @@ class Connection:
                 response.close()
                 response.release_conn()
 
-    def _load(self) -> tuple[Any, urllib3.PoolManager]:
-        configuration = Configuration()
+    def _open(self, choice: Choice) -> None:
+        """Find what is wrong with the files. A plugin runs only at the first request, where its failure can pass."""
+        # What a plugin issued is kept, so that a kind that is forbidden brings no second sign-in.
+        credentials = self._credentials if choice == self._credentials.choice else Credentials(choice)
         try:
-            if self.target.files:
-                files = os.pathsep.join(self.target.files)
-                load_kube_config(files, self.target.context, configuration, persist_config=False)
-            else:
-                load_incluster_config(configuration)
-            configuration.connection_pool_maxsize = 8
-            if not configuration.verify_ssl:  # The user chose that, and urllib3 would warn at every request.
-                urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-            return configuration, RESTClientObject(configuration).pool_manager
-        except UnicodeDecodeError:
-            raise SourceError(f"cannot use {self.target}: save it again as UTF-8") from None
-        except Exception as error:  # The loader lets through whatever a wrongly shaped file makes it raise.
-            cause = str(error) if isinstance(error, ConfigException | OSError) else "it is not shaped like a kubeconfig"
-            fix = "check --kubeconfig and --context" if self.target.files else "mount its token in the pod"
-            raise SourceError(f"cannot use {self.target}: {' '.join(cause.split())}; {fix}") from None
+            choice.cluster.check()
+            choice.user.check()
+            credentials.written_token()
+            pair = choice.user.certificate(), choice.user.key()
+            pool = make_pool(choice.cluster, pair)
+        except (ValueError, OSError) as error:
+            raise self.target.unusable(error) from None
+        self._credentials, self._pair, self._pool = credentials, pair, pool
 
-    def _request(self, path: str, query: Mapping[str, Any], headers: Mapping[str, str]) -> urllib3.BaseHTTPResponse:
+    def _sign_in(self) -> tuple[urllib3.PoolManager, urllib3.HTTPHeaderDict]:
         with self._lock:
             if self._reload:
                 self._pool.clear()
-                self._configuration, self._pool = self._load()
+                try:
+                    self._open(self._pinned.read())
+                except GpusliceError as error:
+                    raise SourceError(str(error)) from None
                 self._reload = False
-            token = self._configuration.get_api_key_with_prefix("BearerToken")
-        headers = {**headers, "Accept": "application/json", "User-Agent": f"gpuslice/{__version__}"}
-        if token:
-            headers["Authorization"] = token.strip()
-        response = self._pool.request(
+            try:
+                headers, pair = self._credentials.current()
+                if pair != self._pair:
+                    self._pool.clear()
+                    self._pair, self._pool = pair, make_pool(self._credentials.choice.cluster, pair)
+            except (ValueError, OSError) as error:
+                self._reload = True
+                raise self.target.unusable(error) from None
+            except SourceError:
+                self._reload = True
+                raise
+            return self._pool, headers
+
+    def _request(self, path: str, query: Mapping[str, Any], extra: Mapping[str, str]) -> urllib3.BaseHTTPResponse:
+        pool, headers = self._sign_in()
+        headers.update({**extra, "Accept": "application/json", "User-Agent": f"gpuslice/{__version__}"})
+        response = pool.request(
             "GET",
             f"{self.host}{path}?{urlencode(query)}",
             headers=headers,
@@ -168,6 +144,11 @@ class Connection:
             404: (Reason.NOT_SERVED, f"{path} is not served"),
             429: (Reason.RATE_LIMITED, "it is overloaded; try again, or give this account a FlowSchema"),
         }.get(status, (Reason.ERROR, "see the API server's log"))
+        # A ClusterRole for listing would mend neither of these.
+        if status == 403 and 'User "system:anonymous"' in said:
+            advice = f"it got no credentials that it knows from {self.target}; check the context's user"
+        elif status == 403 and "cannot impersonate" in said:
+            advice = f"remove `as` from {self.target}, or have its user granted the verb impersonate"
         return ApiError(
             f"the API server at {self.host} answered {status} ({said}): {advice}", reason, status, retry_after
         )
@@ -178,19 +159,28 @@ class Connection:
             yield
         except ApiError as error:
             self._reload |= error.status in (401, 403)
+            if error.status == 401:
+                self._credentials.forget()
             raise
-        except (urllib3.exceptions.HTTPError, OSError, ConfigException) as error:
+        except (urllib3.exceptions.HTTPError, OSError) as error:
             self._reload = True
             raise self._explain(error) from None
 
     def _explain(self, error: Exception) -> SourceError:
         server = f"the API server at {self.host}"
+        if proxy := find_proxy(self._credentials.choice.cluster):
+            server += f" through the proxy {without_password(proxy)}"
         if isinstance(error, urllib3.exceptions.SSLError):
             fix = f"check that the certificates of {self.target} are right and not expired"
             return SourceError(f"TLS to {server} failed ({error}); {fix}", Reason.UNAUTHORIZED)
         refused = isinstance(error, urllib3.exceptions.NewConnectionError)  # a subclass of the timeout
         if isinstance(error, urllib3.exceptions.TimeoutError) and not refused:
             return SourceError(f"{server} does not answer; check its health, or raise --api-timeout", Reason.TIMEOUT)
+        if proxy:
+            said = getattr(error, "original_error", error)
+            cause = getattr(said.__cause__, "strerror", None) or str(said).rpartition("new connection: ")[2]
+            fix = "check the proxy's address and password in proxy-url or HTTPS_PROXY, or list the server in NO_PROXY"
+            return SourceError(f"cannot reach {server} ({cause}); {fix}", Reason.UNREACHABLE)
         cause = getattr(error.__cause__, "strerror", None) or str(error)
         fix = f"check that it runs and that {self.target} names it"
         return SourceError(f"cannot reach {server} ({cause}); {fix}", Reason.UNREACHABLE)

@@ -1,0 +1,78 @@
+"""Finding the cluster that the flags or the environment name."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuslice.model.errors import GpusliceError, SourceError
+from gpuslice.sources.kubernetes.kubeconfig.entries import Cluster, User
+from gpuslice.sources.kubernetes.kubeconfig.merge import Choice, choose, read_file
+
+_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Where the credentials are. With no files, they are the pod's service account."""
+
+    files: tuple[str, ...] = ()
+    context: str | None = None
+
+    @property
+    def namespace(self) -> str:
+        """The context's or the pod's, as kubectl takes it."""
+        return self.read().namespace or "default"
+
+    def read(self) -> Choice:
+        try:
+            return choose(self.files, self.context) if self.files else _service_account()
+        except ValueError as error:
+            raise self.unusable(error) from None
+
+    def unusable(self, error: ValueError | OSError) -> SourceError:
+        if not isinstance(error, OSError):
+            return SourceError(f"cannot use {self}: {error}")
+        fix = "check that path" if self.files else "mount its token in the pod"
+        return SourceError(f"cannot use {self}: cannot read {error.filename} ({error.strerror}); {fix}")
+
+    def __str__(self) -> str:
+        return f"kubeconfig {os.pathsep.join(self.files)}" if self.files else "the pod's service account"
+
+
+def find_cluster(kubeconfig: str | None, context: str | None) -> Target | None:
+    """The cluster that the flags or the environment name. An empty kubeconfig means none."""
+    if kubeconfig is not None:
+        return _in_files([kubeconfig] if kubeconfig else [], context)
+    if os.environ.get("KUBECONFIG"):
+        named = [path for path in dict.fromkeys(os.environ["KUBECONFIG"].split(os.pathsep)) if path]
+        return _in_files([path for path in named if _exists(path)] or named, context)
+    default = os.path.expanduser("~/.kube/config")  # noqa: PTH111
+    if _exists(default) and (target := _in_files([default], context)):
+        return target
+    return Target() if os.environ.get("KUBERNETES_SERVICE_HOST") else None
+
+
+def _exists(path: str) -> bool:
+    """pathlib raises where a pod's user has no home, or may not look into it."""
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
+
+
+def _in_files(paths: list[str], context: str | None) -> Target | None:
+    try:
+        files = tuple(path for path in paths if read_file(path) is not None)
+    except GpusliceError as error:
+        raise GpusliceError(f"bad kubeconfig (from --kubeconfig or KUBECONFIG): {error}") from None
+    return Target(files, context) if files else None
+
+
+def _service_account() -> Choice:
+    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not host or not port:
+        raise ValueError("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must both be set")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    namespace = os.environ.get("POD_NAMESPACE", "")
+    with suppress(OSError):
+        namespace = namespace or (_ACCOUNT / "namespace").read_text().strip()
+    cluster = Cluster(server=server, certificate_authority=str(_ACCOUNT / "ca.crt"))
+    return Choice(cluster, User(token_file=str(_ACCOUNT / "token")), namespace=namespace)
