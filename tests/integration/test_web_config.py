@@ -1,8 +1,14 @@
 """TLS, client certificates and basic auth."""
 
 import json
+import resource
+import secrets
 import socket
 import ssl
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import bcrypt
 import pytest
@@ -73,6 +79,81 @@ def test_changes_are_picked_up_and_a_bad_one_is_not(start, write, authority, tmp
     write(tls_server_config=PAIR, basic_auth_user={})
     eventually(lambda: exporter.warnings("basic_auth_user`"))
     assert [status(exporter, renewed, login=login) for login in (None, "b:s3cret")] == [401, 200]
+
+
+def test_an_emptied_file_leaves_the_password_on(start, write):
+    config = write(basic_auth_users={"a": HASH})
+    exporter = start("demo", "--web.config.file", config)
+    config.write_text("")
+    eventually(lambda: exporter.warnings("has lost basic_auth_users"))
+    assert [status(exporter, login=login) for login in (None, "a:s3cret")] == [401, 200]
+
+
+def test_a_certificate_that_comes_after_its_config(start, write, authority, tmp_path):
+    exporter = start("demo", "--web.config.file", write(tls_server_config=PAIR))
+    write(tls_server_config={"cert_file": "late.crt", "key_file": "late.key"})
+    eventually(lambda: exporter.warnings("late.crt"))
+    assert status(exporter, authority) == 200
+    renewed = Authority(tmp_path, "new-ca")
+    renewed.issue("late")
+    until_equal(lambda: status(exporter, renewed), 200)
+
+
+def test_an_open_connection_does_not_escape_a_new_check(start, write, authority):
+    exporter = start("demo", "--web.config.file", write(tls_server_config=PAIR))
+    kept = urllib3.PoolManager(ca_certs=authority.certificate, retries=False)
+    assert kept.request("GET", f"{exporter.url}/healthz").status == 200
+    write(tls_server_config=VERIFY)
+    until_equal(lambda: kept.request("GET", f"{exporter.url}/healthz").status, 403)
+
+
+def test_the_right_password_gets_in_while_others_guess(start, write):
+    exporter, done = start("demo", "--web.config.file", write(basic_auth_users={"a": HASH})), threading.Event()
+    refused = []
+
+    def guess():
+        while not done.is_set():
+            refused.append(status(exporter, login=f"a:{secrets.token_hex()}"))
+
+    with ThreadPoolExecutor(20) as pool:
+        for _ in range(20):
+            pool.submit(guess)
+        try:
+            eventually(lambda: len(refused) > 20)
+            assert status(exporter, login="a:s3cret") == 200
+        finally:
+            done.set()
+    assert set(refused) == {401}
+
+
+def test_with_no_descriptors_it_sleeps_and_then_answers(start):
+    exporter = start("demo").ready()
+    pid, address = exporter.process.pid, ("127.0.0.1", int(exporter.url.rpartition(":")[2]))
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+
+    def states():
+        """R is running or ready to, and S is asleep. A thread that spins is never seen asleep many times in a row."""
+        with suppress(OSError):
+            return {stat.read_text().rpartition(") ")[2][0] for stat in Path(f"/proc/{pid}/task").glob("*/stat")}
+
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    with socket.create_connection(address, 60) as client:
+        client.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        eventually(lambda: exporter.warnings("ulimit -n"))
+        eventually(lambda: all(states() == {"S"} for _ in range(20)), 20)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        assert client.recv(12) == b"HTTP/1.1 200"
+
+
+def test_idle_clients_leave_descriptors_for_the_rest(start):
+    exporter = start("demo")
+    pid, address = exporter.process.pid, ("127.0.0.1", int(exporter.url.rpartition(":")[2]))
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (40, 40))
+    with ExitStack() as clients:
+        for _ in range(100):
+            clients.enter_context(socket.create_connection(address, 60))
+        assert status(exporter) == 200
+        eventually(lambda: len(list(Path(f"/proc/{pid}/fd").iterdir())) <= 30)
 
 
 def test_inline_keys_versions_and_ciphers(start, write, authority, tmp_path):

@@ -1,9 +1,6 @@
 """Who may ask: the web config in force, and its checks on each request."""
 
-import base64
-import hashlib
 import logging
-import secrets
 import ssl
 import threading
 import time
@@ -19,28 +16,21 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _RECHECK = 1.0
-_BCRYPT_BYTES = 72
-
-
-def _load(path: str | None) -> "WebConfig | None":
-    """With no file, the libraries that read one need not be installed."""
-    if not path:
-        return None
-    from gpuslice.server.web.config import WebConfig
-
-    return WebConfig(path)
 
 
 class Access:
     def __init__(self, path: str | None) -> None:
         self._path = path
-        self.config = _load(path)
-        self._stamp = self._read_stamp()
-        self._salt = secrets.token_bytes(16)
-        self._accepted: set[bytes] = set()
-        self._hashing = threading.Lock()
+        self.config: WebConfig | None = None
         self._lock = threading.Lock()
         self._bucket_full_at = 0.0
+        if path:
+            # With no file, the libraries that read one need not be installed.
+            from gpuslice.server.web.passwords import Passwords
+
+            self._passwords = Passwords()
+            self._load(path)
+        self._stamp = self._read_stamp()
 
     @property
     def tls(self) -> ssl.SSLContext | None:
@@ -52,14 +42,41 @@ class Access:
 
     def follow(self, stop: threading.Event) -> None:
         """Pick up renewed certificates and changed passwords. A file that turned bad leaves the old one in force."""
+        problem = ""
         while self._path and not stop.wait(_RECHECK):
-            if (stamp := self._read_stamp()) == self._stamp:
+            # A bad file is tried again though it has not changed, since what it names may arrive after it.
+            stamp = self._read_stamp()
+            if stamp == self._stamp and not problem:
                 continue
             self._stamp = stamp
             try:
-                self.config = _load(self._path)
+                self._load(self._path)
             except UsageError as error:
-                log.warning("%s; keeping the earlier settings", error)
+                if str(error) != problem:
+                    log.warning("%s; keeping the earlier settings", error)
+                problem = str(error)
+                continue
+            if problem:
+                log.info("%s is in force again", self._path)
+            problem = ""
+
+    def _load(self, path: str) -> None:
+        from gpuslice.server.web.config import WebConfig
+
+        config, earlier = WebConfig(path), self.config
+        if earlier is None:
+            if not config.users and not config.needs_certificate:
+                log.warning("%s asks for no password or client certificate, so anyone can read this port", path)
+        elif dropped := earlier.guards - config.guards:
+            # A file that is cut short can be valid, so leaving a key out is not enough to switch its check off.
+            if unasked := sorted(dropped - config.waived):
+                lines = " and ".join(f"`{key}: {config.OFF[key]}`" for key in unasked)
+                raise UsageError(
+                    f"--web.config.file {path} has lost {', '.join(unasked)}, so it may be empty or half written "
+                    f"(if you mean that, write {lines}, or restart)"
+                )
+            log.warning("%s switches off %s", path, ", ".join(sorted(dropped)))
+        self.config = config
 
     def _read_stamp(self) -> list[object]:
         stamp: list[object] = []
@@ -69,20 +86,23 @@ class Access:
                 stamp.append((status.st_ino, status.st_mtime_ns, status.st_size))
         return stamp
 
-    def refusal(self, connection: Any, authorization: str) -> HTTPStatus | None:
+    def refusal(self, connection: Any, authorization: str, address: str) -> HTTPStatus | None:
         config = self.config
         if config is None:
             return None
         if config.tls and not isinstance(connection, ssl.SSLSocket):
             return HTTPStatus.FORBIDDEN  # It was opened before TLS was switched on.
+        if config.needs_certificate and not connection.getpeercert():
+            return HTTPStatus.FORBIDDEN  # It was opened before one was asked for.
         if config.allowed_names:
             names = (connection.getpeercert() or {}).get("subjectAltName", ())
             if config.allowed_names.isdisjoint(name for _, name in names):
                 return HTTPStatus.FORBIDDEN
+        if config.users and (refusal := self._passwords.refusal(config.users, authorization, address)):
+            return refusal
+        # This comes last, or wrong passwords would use up the scraper's requests.
         if config.request_interval and not self._take_token(config):
             return HTTPStatus.TOO_MANY_REQUESTS
-        if config.users and not self._knows(config, authorization):
-            return HTTPStatus.UNAUTHORIZED
         return None
 
     def _take_token(self, config: "WebConfig") -> bool:
@@ -93,31 +113,3 @@ class Access:
                 return False
             self._bucket_full_at = full_at
             return True
-
-    def _knows(self, config: "WebConfig", authorization: str) -> bool:
-        import bcrypt
-
-        scheme, _, encoded = authorization.partition(" ")
-        try:
-            name, _, password = base64.b64decode(encoded, validate=True).partition(b":")
-            user = name.decode()
-        except ValueError:
-            return False
-        if scheme.lower() != "basic":
-            return False
-        # An unknown user costs as much as a known one, so that the time tells nothing.
-        hashed = config.users.get(user, next(iter(config.users.values()))).encode()
-        password = password[:_BCRYPT_BYTES]
-        key = hashlib.blake2b(hashed + password, key=self._salt).digest()
-        if user in config.users and key in self._accepted:
-            return True
-        # bcrypt is slow on purpose. One guess at a time leaves the CPU to the scraper whose password is cached.
-        if not self._hashing.acquire(timeout=10):
-            return False
-        try:
-            known = bcrypt.checkpw(password, hashed) and user in config.users
-        finally:
-            self._hashing.release()
-        if known:
-            self._accepted.add(key)
-        return known

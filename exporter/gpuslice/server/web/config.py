@@ -2,18 +2,17 @@
 
 import re
 import ssl
-import tempfile
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
 from gpuslice.model.errors import GpusliceError, UsageError
 from gpuslice.model.quantity import parse_duration
 from gpuslice.sources.documents import read_documents
+from gpuslice.sources.pem import load_pair
 
-_BCRYPT = re.compile(r"\$2[abxy]\$\d\d\$[./A-Za-z0-9]{53}")
+_BCRYPT = re.compile(r"\$2[abxy]\$(0[4-9]|[12]\d|3[01])\$[./A-Za-z0-9]{21}[.Oeu][./A-Za-z0-9]{31}")
 _VERSIONS = {
     "TLS10": ssl.TLSVersion.TLSv1_2,
     "TLS11": ssl.TLSVersion.TLSv1_2,
@@ -78,6 +77,14 @@ class _File(_Strict):
 
 
 class WebConfig:
+    OFF: ClassVar = {
+        "basic_auth_users": "{}",
+        "tls_server_config": "{}",
+        "client_auth_type": "NoClientCert",
+        "client_allowed_sans": "[]",
+    }
+    """The keys that protect the port, each with the value that switches it off in so many words."""
+
     def __init__(self, path: str | None) -> None:
         self.files = [Path(path)] if path else []
         try:
@@ -99,8 +106,21 @@ class WebConfig:
             tls = file.tls_server_config or Tls()
             self.allowed_names = frozenset(tls.client_allowed_sans)
             self.tls = None if tls == Tls() else self._context(tls)
+            self.needs_certificate = tls.client_auth_type == "RequireAndVerifyClientCert"
+            self.waived = _waived(documents[0] if documents else {})
         except (GpusliceError, ValueError, OSError) as error:
             raise UsageError(f"bad --web.config.file {path}: {error}") from None
+
+    @property
+    def guards(self) -> set[str]:
+        """The keys of `OFF` that are in force."""
+        in_force = {
+            "basic_auth_users": self.users,
+            "tls_server_config": self.tls,
+            "client_auth_type": self.tls and self.tls.verify_mode != ssl.CERT_NONE,
+            "client_allowed_sans": self.allowed_names,
+        }
+        return {key for key, value in in_force.items() if value}
 
     def _context(self, tls: Tls) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -110,14 +130,9 @@ class WebConfig:
         verifies = context.verify_mode != ssl.CERT_NONE
         if not verifies and (tls.client_ca or tls.client_ca_file or tls.client_allowed_sans):
             raise ValueError("clients would not be checked; set client_auth_type: RequireAndVerifyClientCert")
-        with ExitStack() as scratch:
-            certificate, key = (self._path(tls, name, scratch) for name in ("cert", "key"))
-            try:
-                context.load_cert_chain(certificate, key, password="")
-            except ssl.SSLError as error:
-                raise ValueError(f"the certificate and key are not a PEM pair with no password ({error})") from None
-            if verifies:
-                context.load_verify_locations(self._path(tls, "client_ca", scratch))
+        load_pair(context, self._pem(tls, "cert"), self._pem(tls, "key"))
+        if verifies:
+            context.load_verify_locations(cadata=self._pem(tls, "client_ca").decode("ascii", errors="ignore"))
 
         context.minimum_version, context.maximum_version = _VERSIONS[tls.min_version], _VERSIONS[tls.max_version]
         if context.minimum_version > context.maximum_version:
@@ -134,21 +149,27 @@ class WebConfig:
             context.set_ecdh_curve(_CURVES[tls.curve_preferences[0]])  # Python takes only one.
         return context
 
-    def _path(self, tls: Tls, name: str, scratch: ExitStack) -> str:
+    def _pem(self, tls: Tls, name: str) -> bytes:
         inline, relative = getattr(tls, name), getattr(tls, f"{name}_file")
         if bool(inline) == bool(relative):
             raise ValueError(f"tls_server_config needs exactly one of {name} and {name}_file")
-        if relative:
-            path = self.files[0].parent / relative
-            path.open("rb").close()  # ssl's own error does not say which file it missed.
-            self.files.append(path)
-            return str(path)
-        # The root may be read-only, and a key should not touch a disk.
-        folder = "/dev/shm" if Path("/dev/shm").is_dir() else None
-        file = scratch.enter_context(tempfile.NamedTemporaryFile("w", dir=folder))  # noqa: SIM115
-        file.write(inline)
-        file.flush()
-        return file.name
+        if inline:
+            return str(inline).encode()
+        self.files.append(self.files[0].parent / relative)
+        return self.files[-1].read_bytes()
+
+
+def _waived(document: dict[str, Any]) -> set[str]:
+    """The keys that have their value of `OFF`, and those that fall with them."""
+    tls = document.get("tls_server_config")
+    waived = {"basic_auth_users"} if document.get("basic_auth_users") == {} else set()
+    if tls == {}:
+        waived |= {"tls_server_config", "client_auth_type", "client_allowed_sans"}
+    elif tls and tls.get("client_auth_type") == "NoClientCert":
+        waived |= {"client_auth_type", "client_allowed_sans"}
+    elif tls and tls.get("client_allowed_sans") == []:
+        waived.add("client_allowed_sans")
+    return waived
 
 
 def _is_tls13(name: str, context: ssl.SSLContext) -> bool:

@@ -1,12 +1,15 @@
 """The HTTP server. It holds a bounded number of connections, and no client can starve another."""
 
+import errno
 import http.client
 import io
 import logging
+import os
 import socket
 import socketserver
 import sys
 import threading
+import time
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -22,8 +25,16 @@ log = logging.getLogger(__name__)
 MAX_CONNECTIONS = 200
 MAX_REQUEST_BYTES = 32 * 1024
 _IDLE_TIMEOUT = 90.0  # above the usual scrape intervals, so that Prometheus keeps its connection
+_EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+_WARNING_INTERVAL = 60.0
 _TEXT = "text/plain; charset=utf-8"
 _PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+
+def _connection_limit() -> int:
+    """Clients get half of the descriptors at most. The sources need the rest."""
+    descriptors = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
+    return min(MAX_CONNECTIONS, descriptors // 2) if descriptors > 1 else MAX_CONNECTIONS
 
 
 class _BoundedReader(io.BufferedReader):
@@ -63,8 +74,11 @@ class _Handler(BaseHTTPRequestHandler):
         # A body is never read, and must not be taken for the next request.
         self.close_connection |= "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
         path, refresher = self.path.partition("?")[0], self.server.refresher
+        refusal = self.server.access.refusal(
+            self.request, self.headers.get("Authorization", ""), self.client_address[0]
+        )
         rendering = refresher.current
-        if refusal := self.server.access.refusal(self.request, self.headers.get("Authorization", "")):
+        if refusal:
             challenge = {"WWW-Authenticate": "Basic"} if refusal is HTTPStatus.UNAUTHORIZED else {}
             self._send(refusal, f"{refusal.phrase}\n".encode(), challenge)
         elif path == "/healthz":
@@ -117,6 +131,8 @@ class Server(socketserver.ThreadingTCPServer):
         self.refresher = refresher
         self._connections: dict[socket.socket, None] = {}
         self._lock = threading.Lock()
+        self._one_closed = threading.Event()
+        self._warn_at = 0.0
         self._both_families = not host and socket.has_dualstack_ipv6()
         self.address_family = socket.AF_INET6 if ":" in host or self._both_families else socket.AF_INET
         try:
@@ -142,14 +158,32 @@ class Server(socketserver.ThreadingTCPServer):
         with self._lock:
             self._connections.pop(connection, None)
             self._connections[connection] = None
-            if len(self._connections) > MAX_CONNECTIONS:
-                oldest = next(iter(self._connections))
-                del self._connections[oldest]
-                with suppress(OSError):
-                    socket.socket.shutdown(oldest, socket.SHUT_RDWR)
+            if len(self._connections) > _connection_limit():
+                self._end_oldest()
+
+    def _end_oldest(self) -> None:
+        if oldest := next(iter(self._connections), None):
+            del self._connections[oldest]
+            with suppress(OSError):
+                socket.socket.shutdown(oldest, socket.SHUT_RDWR)
+
+    def _await_descriptor(self, error: OSError) -> None:
+        """The client stays in the queue, so the socket stays readable, and accepting again at once would spin."""
+        if time.monotonic() >= self._warn_at:
+            self._warn_at = time.monotonic() + _WARNING_INTERVAL
+            log.warning("cannot accept a connection: %s; raise the limit on open files (ulimit -n)", error.strerror)
+        self._one_closed.clear()
+        with self._lock:
+            self._end_oldest()
+        self._one_closed.wait(0.5)
 
     def get_request(self) -> tuple[socket.socket, Any]:
-        connection, address = super().get_request()
+        try:
+            connection, address = super().get_request()
+        except OSError as error:
+            if error.errno in _EXHAUSTED:
+                self._await_descriptor(error)
+            raise
         if tls := self.access.tls:
             # The handshake happens at the first read, in the connection's thread, where a slow client blocks nobody.
             connection = tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
@@ -163,6 +197,7 @@ class Server(socketserver.ThreadingTCPServer):
         with self._lock:
             self._connections.pop(request, None)
         super().shutdown_request(request)
+        self._one_closed.set()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         expected = isinstance(sys.exception(), OSError)  # the client left, or spoke no TLS
