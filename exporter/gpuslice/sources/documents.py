@@ -1,11 +1,14 @@
 """JSON and YAML files as people save them. Every file that a user writes is read here."""
 
+import gzip
+import io
 import json
 import re
 import sys
+import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import yaml
 
@@ -17,6 +20,14 @@ SMALL_FILE = 2**20
 
 _BETWEEN_JSON = re.compile(r"(?:[\s\ufeff]|---)*+")
 _JSON_START = re.compile(r"\s*[{\[]")
+_OTHER_PACKING = {
+    "a tar archive": (256, b"\0ustar"),
+    "a zip archive": (0, b"PK\x03\x04"),
+    "compressed with xz": (0, b"\xfd7zXZ"),
+    "compressed with zstd": (0, b"\x28\xb5\x2f\xfd"),
+    "compressed with bzip2": (4, b"1AY&SY"),
+}
+"""The offset and the bytes that mark each."""
 _MARK_AT_LINE_START = re.compile("^\ufeff+", re.MULTILINE)
 
 
@@ -45,20 +56,42 @@ def parse_documents(text: str, path: str, pack: Callable[[Any], Any] | None = No
 
 
 def read_text(path: str, max_bytes: int = SMALL_FILE) -> str:
-    too_large = GpusliceError(f"cannot read {path}: it is larger than the limit of {format_bytes(max_bytes)}")
+    return decode_text(read_bytes(path, max_bytes), path)
+
+
+def read_bytes(path: str, max_bytes: int) -> bytearray:
+    """gzip is unpacked, and the limit holds for the result too."""
     try:
         if path != "-" and Path(path).expanduser().stat().st_size > max_bytes:
-            raise too_large
+            raise too_large(path, max_bytes)
         with sys.stdin.buffer if path == "-" else Path(path).expanduser().open("rb") as file:
-            data = bytearray()
-            while chunk := file.read(SMALL_FILE):
-                data += chunk
-                if len(data) > max_bytes:
-                    raise too_large
+            data = _read_to_limit(file, path, max_bytes)
+        if data.startswith(b"\x1f\x8b"):
+            data = _read_to_limit(gzip.GzipFile(fileobj=io.BytesIO(data)), path, max_bytes)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise GpusliceError(f"cannot read {path}: its gzip data is truncated or damaged; copy it again") from None
     except OSError as error:
         raise GpusliceError(f"cannot read {path}: {error.strerror}; check the path") from None
-    if data.startswith(b"\x1f\x8b"):
-        raise GpusliceError(f"cannot read {path}: it is compressed; unpack it with gunzip first")
+    for packing, (offset, mark) in _OTHER_PACKING.items():
+        if data.startswith(mark, offset):
+            raise GpusliceError(f"cannot read {path}: it is {packing}; unpack it first")
+    return data
+
+
+def too_large(path: str, max_bytes: int) -> GpusliceError:
+    return GpusliceError(f"cannot read {path}: it is larger than the limit of {format_bytes(max_bytes)}")
+
+
+def _read_to_limit(file: IO[bytes] | gzip.GzipFile, path: str, max_bytes: int) -> bytearray:
+    data = bytearray()
+    while chunk := file.read(SMALL_FILE):
+        data += chunk
+        if len(data) > max_bytes:
+            raise too_large(path, max_bytes)
+    return data
+
+
+def decode_text(data: bytes | bytearray, path: str) -> str:
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
