@@ -41,9 +41,11 @@ could not, and 2 for bad usage.
 
 Servers answer `/`, `/metrics`, `/healthz`, and `/readyz` (200 once every source has been tried, even if some failed).
 
-Files may be JSON or YAML, with several documents, in UTF-8, UTF-16 or UTF-32; `-` is standard input. The limits are
-1 GiB for `--from-file`, in either format, which takes about three times its size in memory;
-16 MiB for a manifest or kubeconfig; 1 MiB for a config; 100 levels of YAML nesting; and a million values from YAML aliases.
+Files may be JSON or YAML, with several documents, in UTF-8, UTF-16 or UTF-32, and gzipped; `-` is standard input.
+`--from-file` also takes what `kubectl cluster-info dump --all-namespaces` prints, or its `--output-directory`.
+The limits are 1 GiB for `--from-file`, in either format, which takes about three times its size in memory;
+16 MiB for a manifest or kubeconfig; 1 MiB for a config; 100 levels of YAML nesting;
+and a million values from YAML aliases.
 """
 
 

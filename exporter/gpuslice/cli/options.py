@@ -107,7 +107,7 @@ Kubeconfig = Annotated[
     str | None,
     typer.Option(
         metavar="FILE",
-        help="The cluster. Else KUBECONFIG, the pod's service account, then ~/.kube/config. Empty means no cluster.",
+        help="The cluster. Else KUBECONFIG, ~/.kube/config, then the pod's service account. Empty means no cluster.",
     ),
 ]
 KubeContext = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context to use.")]

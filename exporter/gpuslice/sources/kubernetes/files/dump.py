@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from gpuslice.model.errors import GpusliceError, Reason, SourceError
-from gpuslice.sources.documents import parse_documents, read_text
+from gpuslice.sources.kubernetes.files.forms import SAVE_COMMAND as SAVE_COMMAND
+from gpuslice.sources.kubernetes.files.forms import read_saved
 from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder, key_of
 
 M = TypeVar("M")
 
 MAX_DUMP = 2**30
-SAVE_COMMAND = "kubectl get nodes,pods -A -o json"
 
 
 class _Envelope(msgspec.Struct, rename="camel"):
@@ -37,8 +37,9 @@ class Dump:
         """Each with its kind, in the files' order."""
         self._by_kind: dict[str, dict[str, list[msgspec.Raw]]] = {}
         """By kind, and then by API version."""
+        self._warnings: list[str] = []
         for path in paths:
-            for kind, version, item in _objects(_documents(path, max_bytes), path):
+            for kind, version, item in _objects(read_saved(path, max_bytes, _pack, self._warnings.append), path):
                 self.objects.append((kind, item))
                 self._by_kind.setdefault(kind, {}).setdefault(version, []).append(item)
 
@@ -47,6 +48,8 @@ class Dump:
 
     def list_all(self, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
         """Where files overlap, the last copy of an object counts."""
+        while self._warnings:
+            complain(self._warnings.pop(0))
         for written, versions in self._by_kind.items():
             if written != kind.name and _letters(written) == kind.name.lower():
                 complain(f"left out {sum(map(len, versions.values()))} of kind {written!r}; it is spelled {kind.name}")
@@ -77,17 +80,6 @@ def _letters(text: str) -> str:
 
 def _pack(value: Any) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode(value)).copy()  # The copy drops the encoder's spare room.
-
-
-def _documents(path: str, max_bytes: int) -> list[Any]:
-    text = read_text(path, max_bytes)
-    try:
-        return [msgspec.json.decode(text, type=msgspec.Raw)]  # What kubectl writes as JSON needs no other parsing.
-    except (msgspec.DecodeError, RecursionError):
-        documents = parse_documents(text, path, _pack)
-    if not documents:
-        raise GpusliceError(f"{path} is empty; save it again with `{SAVE_COMMAND}`")
-    return documents
 
 
 def _objects(documents: list[Any], path: str) -> Iterator[tuple[str, str, msgspec.Raw]]:
