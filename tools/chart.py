@@ -55,8 +55,12 @@ def values_schema() -> Schema:
     alert = _only(enabled=_FLAG, threshold={"type": "number", "minimum": 0}, severity=_TEXT, **{"for": _DURATION})
     values = _only(
         image=_only(
-            repository={**_TEXT, "minLength": 1}, tag=_TEXT, pullPolicy={"enum": ["Always", "IfNotPresent", "Never"]}
+            repository={**_TEXT, "minLength": 1},
+            tag=_TEXT,
+            digest={**_TEXT, "pattern": "^(sha256:[0-9a-f]{64})?$"},
+            pullPolicy={"enum": ["Always", "IfNotPresent", "Never"]},
         ),
+        commonLabels=_LABELS,
         imagePullSecrets=_list({**_only(name=_TEXT), "required": ["name"]}),
         extraResources=_list({**_TEXT, "pattern": "^[^/ ]+/[^/ ]+$"}),
         draDrivers=_list(_TEXT),
@@ -74,14 +78,16 @@ def values_schema() -> Schema:
             workerMemoryMi={"type": "integer", "minimum": 128},
         ),
         **_POD,
-        cluster=_only(enabled=_FLAG, poolLabel=_TEXT, **_POD),
+        cluster=_only(enabled=_FLAG, replicas={"type": "integer", "minimum": 1}, poolLabel=_TEXT, **_POD),
         webConfigSecret=_TEXT,
         podMonitor=_only(enabled=_AUTO, **_MONITOR),
         serviceMonitor=_only(enabled=_FLAG, **_MONITOR),
+        googleManagedPrometheus=_only(enabled=_FLAG, interval=_DURATION, endpoint=_OBJECT),
         scrapeAnnotations=_AUTO,
         prometheusRule=_only(
             enabled=_AUTO,
             labels=_LABELS,
+            alertLabels=_LABELS,
             runbookBaseUrl={**_TEXT, "pattern": "^https?://"},
             alerts=_only(**{name: {"$ref": "#/definitions/alert"} for name in ALERTS}),
         ),

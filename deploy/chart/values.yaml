@@ -3,8 +3,12 @@ image:
   repository: gpuslice
   # The chart's appVersion, if empty.
   tag: ""
+  # Pins the image, as sha256:... The tag then counts for nothing.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+# For every object and pod. They are in no selector, so an upgrade may change them.
+commonLabels: {}
 
 # Other resources to count as GPUs, such as example.com/gpu.
 extraResources: []
@@ -57,6 +61,8 @@ extraEnv: []
 
 cluster:
   enabled: true
+  # Each replica gives the same series, and the rules and dashboards count them once. Each also watches the whole cluster.
+  replicas: 1
   # The node label that names a pool. The GPU product, if empty.
   poolLabel: ""
   priorityClassName: ""
@@ -87,6 +93,7 @@ webConfigSecret: ""
 podMonitor:
   enabled: auto
   labels: {}
+  # The rules need 110s or less.
   interval: 30s
   honorLabels: true
   relabelings: []
@@ -102,12 +109,21 @@ serviceMonitor:
   relabelings: []
   metricRelabelings: []
   endpoint: {}
+# A PodMonitoring, and ClusterRules with the settings under prometheusRule.
+googleManagedPrometheus:
+  enabled: false
+  interval: 30s
+  # More fields for the endpoint, such as scheme, tls and basicAuth.
+  endpoint: {}
 # The prometheus.io annotations on the pods. auto: on if there is no monitor.
 scrapeAnnotations: auto
 
 prometheusRule:
   enabled: auto
   labels: {}
+  # For every alert. An AlertmanagerConfig gets only alerts that have its namespace, and those about nodes have none:
+  # `namespace: monitoring` gives them one. Alerts about pods keep their pod's.
+  alertLabels: {}
   # Where you host docs/runbooks.
   runbookBaseUrl: https://gpuslice.example/docs/runbooks
   # By the names in docs/alerts.md, for example:

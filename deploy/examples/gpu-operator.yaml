@@ -1,4 +1,4 @@
-# NVIDIA's GPU Operator. In its NRI mode there is no nvidia runtime class; remove that line.
+# NVIDIA's GPU Operator. In its NRI mode, use gpu-operator-nri.yaml instead.
 runtimeClassName: nvidia
 nodeSelector:
   nvidia.com/gpu.present: "true"

@@ -28,9 +28,9 @@ kind: ClusterRole
 metadata:
   name: gpuslice-node
   labels:
+    app.kubernetes.io/instance: gpuslice
     app.kubernetes.io/name: gpuslice
-    app.kubernetes.io/instance: "gpuslice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 rules:
   - apiGroups:
     - ""
@@ -54,9 +54,9 @@ kind: ClusterRole
 metadata:
   name: gpuslice-cluster
   labels:
+    app.kubernetes.io/instance: gpuslice
     app.kubernetes.io/name: gpuslice
-    app.kubernetes.io/instance: "gpuslice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 rules:
   - apiGroups:
     - ""
@@ -100,9 +100,9 @@ kind: ClusterRoleBinding
 metadata:
   name: gpuslice-node
   labels:
+    app.kubernetes.io/instance: gpuslice
     app.kubernetes.io/name: gpuslice
-    app.kubernetes.io/instance: "gpuslice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -118,9 +118,9 @@ kind: ClusterRoleBinding
 metadata:
   name: gpuslice-cluster
   labels:
+    app.kubernetes.io/instance: gpuslice
     app.kubernetes.io/name: gpuslice
-    app.kubernetes.io/instance: "gpuslice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

@@ -17,6 +17,7 @@ from tests.support.waiting import until_equal
 DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "chart"
 EXAMPLES = sorted(DEPLOY.glob("examples/*.yaml"))
+RELEASED = ROOT / "tests/fixtures/released-chart"
 OPERATOR_KINDS = ("PodMonitor", "ServiceMonitor", "PrometheusRule")
 KINDS = "daemonsets,deployments,clusterroles,clusterrolebindings,serviceaccounts,configmaps,services,networkpolicies"
 
@@ -32,6 +33,7 @@ def plane(tmp_path_factory):
                 taints=[{"key": "nvidia.com/gpu", "effect": "NoSchedule"}],
             )
         )
+        add_kinds(plane, "monitoring.googleapis.com", ("PodMonitoring", "ClusterRules"))
         yield plane
 
 
@@ -44,6 +46,23 @@ def helm(plane, tmp_path):
 
     yield helm
     helm("uninstall", None, "--ignore-not-found")
+
+
+def add_kinds(plane, group, kinds):
+    """Stand-in CRDs, which take any fields."""
+    anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    for kind in kinds:
+        plural = f"{kind.lower().removesuffix('s')}s"
+        spec = {
+            "group": group,
+            "scope": "Cluster" if kind.startswith("Cluster") else "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": anything}],
+        }
+        definition = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
+        plane.create({**definition, "metadata": {"name": f"{plural}.{group}"}})
+    plane.tool("kubectl", "wait", "--for=condition=Established", "crd", "--all")
+    shutil.rmtree(plane.folder / "cache", ignore_errors=True)
 
 
 def installed(plane, kinds=KINDS):
@@ -131,11 +150,12 @@ def test_each_exporter_works_with_its_own_token_and_takes_a_rotated_one(plane, h
         for check in report("doctor", "--for", "cluster", *flags, expect=None)["checks"]
         if check["status"] != "ok"
     }
+    granted = {
+        name: {plural for rule in rules for plural in rule["resources"]}
+        for name, rules in yaml.safe_load((CHART / "files/roles.yaml").read_text()).items()
+    }
     assert refused == {
-        f"{verb} {kind}"
-        for verb in ("list", "watch")
-        for kind in ("resourceclaims", "deviceclasses")
-        if component == "node"
+        f"{verb} {kind}" for verb in ("list", "watch") for kind in granted["cluster"] - granted[component]
     }
     flags += ["--node-name", "unlabelled", "--disable", "nvml", "--disable", "cuda", "--disable", "kubelet"] * (
         component == "node"
@@ -173,30 +193,43 @@ def test_bad_values_fail_at_install(plane, helm, values, words):
     assert done.returncode and words in done.stderr and not installed(plane, "daemonsets")
 
 
+def test_an_upgrade_from_the_released_chart_that_reuses_its_values(plane, helm):
+    """Helm then gives the templates the released defaults, which lack each later value."""
+    plane.tool("helm", "install", "gpuslice", RELEASED, "-n", "gpuslice", "--set", "probe.mode=off")
+    helm("upgrade", None, "--reuse-values")
+    reused = installed(plane)
+    helm("upgrade", {"probe": {"mode": "off"}}, "--reset-values")
+    assert {key: each.get("spec") for key, each in installed(plane).items()} == {
+        key: each.get("spec") for key, each in reused.items()
+    }
+
+    helm("upgrade", None, "--reuse-values", "--set", "commonLabels.team=gpu,cluster.replicas=2")
+    objects = installed(plane)
+    assert {item["metadata"]["labels"]["team"] for item in objects.values()} == {"gpu"}
+    assert objects["Deployment", "gpuslice-cluster"]["spec"]["replicas"] == 2
+
+
+@pytest.mark.parametrize("component", ["node", "cluster"])
+def test_each_exporter_runs_under_the_released_rbac(plane, helm, start, tmp_path, component):
+    plane.tool("helm", "install", "gpuslice", RELEASED, "-n", "gpuslice")
+    account = f"gpuslice-{component}"
+    flags = ["--kubeconfig", plane.write_kubeconfig(account, token=plane.token_of(account, "gpuslice"))]
+    if component == "node":
+        flags += ["--node-name", "unlabelled", "--disable", "nvml", "--disable", "cuda", "--disable", "kubelet"]
+    else:
+        run("doctor", "--for", "cluster", *flags)
+    scrape = start(component, *flags).ready().scrape()
+    assert scrape.value("node_free_units" if component == "node" else "pool_free_units") == 8
+    assert set(scrape.by("source_up", "source").values()) == {1} and not scrape.series("source_down_info")
+
+
 def test_the_plain_manifests_and_the_walkthrough_apply(plane):
     plane.tool("kubectl", "apply", "-k", DEPLOY / "manifests", "--dry-run=server", "--warnings-as-errors")
     plane.tool("kubectl", "apply", "-f", DEPLOY / "walkthrough", "--dry-run=server", "--warnings-as-errors")
 
 
 def test_with_the_operators_crds(plane, helm, tmp_path):
-    anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    for kind in OPERATOR_KINDS:
-        names, versions = (
-            {"kind": kind, "plural": f"{kind.lower()}s"},
-            [{"name": "v1", "served": True, "storage": True, "schema": anything}],
-        )
-        spec = {"group": "monitoring.coreos.com", "scope": "Namespaced", "names": names, "versions": versions}
-        metadata = {"name": f"{names['plural']}.monitoring.coreos.com"}
-        plane.create(
-            {
-                "apiVersion": "apiextensions.k8s.io/v1",
-                "kind": "CustomResourceDefinition",
-                "metadata": metadata,
-                "spec": spec,
-            }
-        )
-    plane.tool("kubectl", "wait", "--for=condition=Established", "crd", "--all")
-    shutil.rmtree(plane.folder / "cache", ignore_errors=True)
+    add_kinds(plane, "monitoring.coreos.com", OPERATOR_KINDS)
     helm("install")
     objects = installed(plane, ",".join(OPERATOR_KINDS))
     assert objects["PrometheusRule", "gpuslice"]["spec"] == yaml.safe_load(RULES.read_text())

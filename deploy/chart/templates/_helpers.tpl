@@ -1,3 +1,8 @@
+{{/*
+`helm upgrade --reuse-values` does not read this chart's defaults. So a value that an earlier chart lacked may be absent,
+and each template must give its default again.
+*/}}
+
 {{- define "gpuslice.name" -}}
 {{- ternary .Release.Name (printf "%s-gpuslice" .Release.Name) (contains "gpuslice" .Release.Name) | trunc 49 | trimSuffix "-" -}}
 {{- end }}
@@ -7,9 +12,13 @@ app.kubernetes.io/name: gpuslice
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{- define "gpuslice.labels" -}}
+{{- define "gpuslice.ownLabels" -}}
 {{ include "gpuslice.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "gpuslice.labels" -}}
+{{ merge (include "gpuslice.ownLabels" . | fromYaml) (.Values.commonLabels | default dict) | toYaml }}
 {{- end }}
 
 {{/* Takes the root, a name's suffix, and more labels. */}}
@@ -44,11 +53,11 @@ PodMonitor
 {{- define "gpuslice.podMetadata" -}}
 {{- $choice := toString .root.Values.scrapeAnnotations -}}
 {{- $annotations := deepCopy .values.podAnnotations -}}
-{{- if or (eq $choice "true") (and (eq $choice "auto") (not (include "gpuslice.monitor" .root))) -}}
+{{- if or (eq $choice "true") (and (eq $choice "auto") (not (or (include "gpuslice.monitor" .root) (.root.Values.googleManagedPrometheus).enabled))) -}}
 {{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .port)) -}}
 {{- end -}}
 labels:
-  {{- merge (dict "app.kubernetes.io/component" .component) (include "gpuslice.labels" .root | fromYaml) .values.podLabels | toYaml | nindent 2 }}
+  {{- merge (dict "app.kubernetes.io/component" .component) (include "gpuslice.ownLabels" .root | fromYaml) .values.podLabels (.root.Values.commonLabels | default dict) | toYaml | nindent 2 }}
 {{- with $annotations }}
 annotations:
   {{- toYaml . | nindent 2 }}
@@ -69,7 +78,11 @@ terminationGracePeriodSeconds: 5
 {{- define "gpuslice.container" -}}
 {{- $values := .root.Values -}}
 name: gpuslice
+{{- if $values.image.digest }}
+image: "{{ $values.image.repository }}{{ with $values.image.tag }}:{{ . }}{{ end }}@{{ $values.image.digest }}"
+{{- else }}
 image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
+{{- end }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
 args:
   - {{ .component }}

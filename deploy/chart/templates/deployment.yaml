@@ -1,12 +1,13 @@
 {{- if .Values.cluster.enabled }}
 {{- $own := dict "root" . "component" "cluster" "port" 19478 "values" .Values.cluster }}
 {{- $settings := dict "GPUSLICE_POOL_LABEL" .Values.cluster.poolLabel "GPUSLICE_FOR" "cluster" }}
+{{- $replicas := int (.Values.cluster.replicas | default 1) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "gpuslice.metadata" (list . "-cluster" dict) | nindent 2 }}
 spec:
-  replicas: 1
+  replicas: {{ $replicas }}
   selector:
     matchLabels:
       {{- include "gpuslice.selector" . | nindent 6 }}
@@ -18,6 +19,16 @@ spec:
       {{- include "gpuslice.podSpec" $own | nindent 6 }}
       nodeSelector:
         {{- .Values.cluster.nodeSelector | default dict | toYaml | nindent 8 }}
+      {{- if gt $replicas 1 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "gpuslice.selector" . | nindent 14 }}
+              app.kubernetes.io/component: cluster
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

@@ -2,6 +2,10 @@
 {{- if $kind }}
 {{- $values := ternary .Values.podMonitor .Values.serviceMonitor (eq $kind "PodMonitor") }}
 {{- $endpoint := pick $values "interval" "honorLabels" "relabelings" "metricRelabelings" }}
+{{- $endpoint = mergeOverwrite (set $endpoint "port" "metrics") $values.endpoint }}
+{{- if include "gpuslice.wanted" (list . .Values.prometheusRule.enabled "PrometheusRule") }}
+{{- include "gpuslice.checkInterval" (list (untitle $kind) $endpoint.interval) }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: {{ $kind }}
 metadata:
@@ -11,7 +15,7 @@ spec:
     matchLabels:
       {{- include "gpuslice.selector" . | nindent 6 }}
   {{ ternary "podMetricsEndpoints" "endpoints" (eq $kind "PodMonitor") }}:
-    {{- mergeOverwrite (set $endpoint "port" "metrics") $values.endpoint | list | toYaml | nindent 4 }}
+    {{- list $endpoint | toYaml | nindent 4 }}
 {{- end }}
 {{- if eq $kind "ServiceMonitor" }}
 ---

@@ -1,0 +1,56 @@
+{{/* The rule groups, with the settings under prometheusRule. */}}
+{{- define "gpuslice.rules" -}}
+{{- $source := .Files.Get "files/rules.yaml" | fromYaml }}
+{{- $base := trimSuffix "/" .Values.prometheusRule.runbookBaseUrl }}
+{{- $labels := deepCopy (.Values.prometheusRule.alertLabels | default dict) }}
+{{- range $name, $_ := $labels }}
+  {{- if has $name (list "severity" "alertname") }}
+    {{- fail (printf "prometheusRule.alertLabels cannot set %s, which is each alert's own; see prometheusRule.alerts" $name) }}
+  {{- else if not (regexMatch "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}
+    {{- fail (printf "prometheusRule.alertLabels has %q; a Prometheus label's name takes only letters, digits and _" $name) }}
+  {{- end }}
+{{- end }}
+{{- with $labels.namespace }}
+  {{- /* A rule's label replaces the series' own, and an alert about a pod must stay in that pod's namespace. */}}
+  {{- $_ := set $labels "namespace" (printf "{{ or $labels.namespace %q }}" .) }}
+{{- end }}
+{{- $groups := list }}
+{{- range $group := $source.groups }}
+  {{- $rules := list }}
+  {{- range $rule := $group.rules }}
+    {{- $own := get $.Values.prometheusRule.alerts ($rule.alert | default "") | default dict }}
+    {{- if $rule.alert }}
+      {{- $threshold := dig "threshold" (get $source.thresholds $rule.alert) $own }}
+      {{- $_ := set $rule "expr" (replace "__THRESHOLD__" (toString $threshold) $rule.expr) }}
+      {{- $_ = set $rule "for" (dig "for" $rule.for $own) }}
+      {{- $_ = set $rule.labels "severity" (dig "severity" $rule.labels.severity $own) }}
+      {{- $_ = merge $rule.labels $labels }}
+      {{- $_ = set $rule.annotations "runbook_url" (printf "%s/%s.md" $base $rule.alert) }}
+    {{- end }}
+    {{- $expected := or $.Values.cluster.enabled (ne ($rule.alert | default "") "GpusliceClusterExporterMissing") }}
+    {{- if dig "enabled" $expected $own }}
+      {{- $rules = append $rules $rule }}
+    {{- end }}
+  {{- end }}
+  {{- if $rules }}
+    {{- $groups = append $groups (dict "name" $group.name "rules" $rules) }}
+  {{- end }}
+{{- end }}
+{{- dict "groups" $groups | toYaml }}
+{{- end }}
+
+{{/*
+Takes the name of a monitor's values, and its scrape interval. The rules look back 2 minutes for a sample, which can come
+10 seconds after its time. With longer gaps an alert's wait starts again at each scrape, and it may never fire.
+*/}}
+{{- define "gpuslice.checkInterval" -}}
+{{- $interval := toString (index . 1) }}
+{{- $units := dict "ms" 1 "s" 1000 "m" 60000 "h" 3600000 "d" 86400000 "w" 604800000 "y" 31536000000 }}
+{{- $milliseconds := 0 }}
+{{- range regexFindAll "[0-9]+(ms|[smhdwy])" $interval -1 }}
+  {{- $milliseconds = add $milliseconds (mul (regexFind "[0-9]+" . | atoi) (get $units (regexFind "[a-z]+" .))) }}
+{{- end }}
+{{- if gt $milliseconds 110000 }}
+  {{- fail (printf "%s.interval is %s, and the alerts would flap or never fire with scrapes that far apart; use 60s or less (110s at the very most)" (index . 0) $interval) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,146 @@
+"""What Helm makes of the chart's values, and what Prometheus and Alertmanager then do."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from tests.support.monitoring import RULES, promtool, run_rule_tests
+from tests.support.programs import ROOT, need
+
+CHART, EXAMPLES = ROOT / "deploy/chart", ROOT / "deploy/examples"
+DIGEST = f"sha256:{'a' * 64}"
+EVERY_KIND = ["networkPolicy.enabled=true", "serviceMonitor.enabled=true", "googleManagedPrometheus.enabled=true"]
+
+
+def helm(*settings, chart=CHART, example=None):
+    served = [f"--api-versions=monitoring.coreos.com/v1/{kind}" for kind in ("PodMonitor", "PrometheusRule")]
+    flags = [f"--set={each}" for each in settings] + ([f"--values={EXAMPLES / example}.yaml"] if example else [])
+    command = [need("helm"), "template", "gpuslice", chart, "--kube-version=1.34.0", *served, *flags]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def render(*settings, **options):
+    done = helm(*settings, **options)
+    assert not done.returncode, done.stderr
+    return [each for each in yaml.load_all(done.stdout, yaml.CSafeLoader) if each]
+
+
+def spec_of(kind, objects):
+    [spec] = [each["spec"] for each in objects if each["kind"] == kind]
+    return spec
+
+
+def test_every_template_does_without_the_values_that_the_released_chart_lacked(tmp_path):
+    """That is what `helm upgrade --reuse-values` gives it."""
+    shutil.copytree(CHART, tmp_path / "chart")
+    shutil.copy(ROOT / "tests/fixtures/released-chart/values.yaml", tmp_path / "chart")
+    for settings in ([], EVERY_KIND):
+        assert render(*settings, chart=tmp_path / "chart") == render(*settings)
+
+
+def test_common_labels_are_on_everything_but_selectors():
+    objects = render(*EVERY_KIND, r"commonLabels.team=gpu,commonLabels.app\.kubernetes\.io/name=x,podLabels.team=own")
+    assert {each["metadata"]["labels"]["team"] for each in objects} == {"gpu"}
+    for kind, team in {"DaemonSet": "own", "Deployment": "gpu"}.items():
+        spec = spec_of(kind, objects)
+        labels, selector = spec["template"]["metadata"]["labels"], spec["selector"]["matchLabels"]
+        assert labels["team"] == team and "team" not in selector and labels.items() >= selector.items()
+
+
+@pytest.mark.parametrize(("tag", "image"), [("", f"gpuslice@{DIGEST}"), ("v1", f"gpuslice:v1@{DIGEST}")])
+def test_a_digest_pins_both_images(tag, image):
+    objects = render(f"image.digest={DIGEST}", f"image.tag={tag}")
+    for kind in ("DaemonSet", "Deployment"):
+        assert spec_of(kind, objects)["template"]["spec"]["containers"][0]["image"] == image
+
+
+def test_replicas_prefer_different_nodes():
+    spec = spec_of("Deployment", render("cluster.replicas=3"))
+    [spread] = spec["template"]["spec"]["topologySpreadConstraints"]
+    assert (spec["replicas"], spread["labelSelector"]) == (3, spec["selector"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("podMonitor.interval=2m", "podMonitor.interval is 2m"),
+        ("podMonitor.interval=1m51s", "use 60s or less"),
+        ("podMonitor.endpoint.interval=1h", "podMonitor.interval is 1h"),
+        ("serviceMonitor.enabled=true,serviceMonitor.interval=300s", "serviceMonitor.interval is 300s"),
+        ("googleManagedPrometheus.enabled=true,googleManagedPrometheus.interval=5m", "Prometheus.interval is 5m"),
+        ("googleManagedPrometheus.enabled=true,prometheusRule.alertLabels.cluster=a", "sets cluster itself"),
+        ("prometheusRule.alertLabels.severity=page", "cannot set severity"),
+        ("prometheusRule.alertLabels.my-team=a", "only letters, digits and _"),
+        ("image.digest=abc", "/image/digest"),
+        ("cluster.replicas=0", "/cluster/replicas"),
+    ],
+)
+def test_a_value_that_would_not_work_is_refused(setting, words):
+    done = helm(setting)
+    assert done.returncode and words in done.stderr
+
+
+def test_a_long_interval_is_allowed_with_no_rules():
+    objects = render("podMonitor.interval=5m,prometheusRule.enabled=false")
+    assert spec_of("PodMonitor", objects)["podMetricsEndpoints"][0]["interval"] == "5m"
+
+
+def assert_firing(folder, rules, series, interval, expected):
+    """These alerts about lost cards, by their labels, fire at every one of the last 20 minutes of an hour."""
+    (folder / "rules.yaml").write_text(json.dumps(rules))
+    firing = 'count_over_time(ALERTS{alertname=~"GpuCardLost.*", alertstate="firing"}[20m] offset 1s) >= 20'
+    samples = [{"labels": labels, "value": 1} for labels in expected]
+    query = f"group by (alertname, namespace, team) ({firing})"
+    test = {
+        "interval": interval,
+        "input_series": [{"series": each, "values": "1+0x60"} for each in series],
+        "promql_expr_test": [{"expr": query, "eval_time": "1h", "exp_samples": samples}],
+    }
+    run_rule_tests(folder, {"rule_files": ["rules.yaml"], "tests": [test]})
+
+
+LOST = 'gpuslice_device_lost{node="a", uuid="u", namespace="gpuslice"}'
+
+
+@pytest.mark.parametrize(("interval", "fires"), [("110s", True), ("5m", False)])
+def test_the_longest_interval_is_one_that_the_rules_can_bear(tmp_path, interval, fires):
+    assert (helm(f"podMonitor.interval={interval}").returncode == 0) == fires
+    rules = yaml.load(RULES.read_text(), yaml.CSafeLoader)
+    assert_firing(tmp_path, rules, [LOST], interval, ['{alertname="GpuCardLost"}'] if fires else [])
+
+
+def test_alerts_about_nodes_get_a_namespace_and_those_about_pods_keep_theirs(tmp_path):
+    """The operator adds the matcher namespace="its own" to the route of each AlertmanagerConfig."""
+    rules = spec_of(
+        "PrometheusRule", render("prometheusRule.alertLabels.namespace=ops,prometheusRule.alertLabels.team=gpu")
+    )
+    under = [f'gpuslice_pod_device_lost{{node="a", uuid="u", namespace="{name}", pod="p"}}' for name in ("x", "y")]
+    expected = [("GpuCardLost", "ops"), ("GpuCardLostUnderPod", "x"), ("GpuCardLostUnderPod", "y")]
+    labels = [f'{{alertname="{alert}", namespace="{namespace}", team="gpu"}}' for alert, namespace in expected]
+    assert_firing(tmp_path, rules, [LOST, *under], "1m", labels)
+    alerts = [rule for group in rules["groups"] for rule in group["rules"] if "alert" in rule]
+    assert all(rule["labels"].keys() >= {"namespace", "team", "severity"} for rule in alerts)
+
+
+def test_the_example_for_google_managed_prometheus(tmp_path):
+    objects = render("podMonitor.enabled=false", example="google-managed-prometheus")
+    monitor, pod = spec_of("PodMonitoring", objects), spec_of("DaemonSet", objects)["template"]
+    assert monitor["selector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+    assert monitor["endpoints"][0]["port"] == pod["spec"]["containers"][0]["ports"][0]["name"]
+    assert "annotations" not in pod["metadata"]
+    rules = spec_of("ClusterRules", objects)
+    assert all(group["interval"] for group in rules["groups"])  # Its CRD requires one.
+    # It puts the exporter's namespace on every series.
+    under = 'gpuslice_pod_device_lost{node="a", uuid="u", namespace="gpuslice", exported_namespace="x", pod="p"}'
+    assert_firing(tmp_path, rules, [under], "1m", ['{alertname="GpuCardLostUnderPod", namespace="x"}'])
+    promtool("check", "rules", tmp_path / "rules.yaml")
+
+
+def test_the_example_for_nri_asks_for_the_driver_by_the_containers_name():
+    pod = spec_of("DaemonSet", render(example="gpu-operator-nri"))["template"]
+    [container] = pod["spec"]["containers"]
+    asked = pod["metadata"]["annotations"][f"nvidia.cdi.k8s.io/container.{container['name']}"]
+    assert asked == "management.nvidia.com/gpu=all" and "runtimeClassName" not in pod["spec"]
