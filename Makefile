@@ -4,16 +4,26 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test e2e hardware lint generate previews lock
+.PHONY: demo test test-lowest test-newest image e2e e2e-built hardware lint generate previews lock
 
 demo: .venv-demo/installed ## Serve a simulated fleet at http://127.0.0.1:19477/
 	.venv-demo/bin/gpuslice demo
 
+# Most integration tests wait more than they compute. They go first, and the short unit tests fill the end.
 test: .venv/tools ## Unit and integration tests
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-e2e: .venv/tools ## Tests against a real kubelet, in private namespaces. Needs root.
+# The generators are development tools, which run only on the locked versions.
+test-lowest test-newest: test-%: .venv-%/installed ## Unit tests on the lowest declared versions, or the newest Python
+	.venv-$*/bin/python -m pytest -n 2 -p no:cacheprovider tests/unit --ignore tests/unit/test_generated.py $(ARGS)
+
+image: .venv/tools ## Build the image for e2e. Needs root.
 	$(BIN)/python -m tests.support.image
+
+e2e: image ## Tests against a real kubelet, in private namespaces. Needs root.
+	$(MAKE) e2e-built
+
+e2e-built: .venv/tools ## The same, on the image that was last built
 	$(BIN)/python -m tests.support.sandbox $(BIN)/pytest tests/e2e $(ARGS)
 
 hardware: export PYTHONPATH := $(CURDIR)/exporter$(if $(PYTHONPATH),:$(PYTHONPATH))
@@ -50,4 +60,18 @@ lock: .venv/installed
 
 .venv/tools: .venv/installed tests/support/programs.py
 	$(BIN)/python -m tests.support.programs
+	touch $@
+
+UNIT_TOOLS := $(shell grep -E '^(cryptography|hypothesis|pytest[a-z-]*)==' requirements/dev.txt) grpcio-tools
+
+.venv-lowest/installed: .venv/installed
+	$(BIN)/uv venv -q --clear -p $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install -q -p .venv-lowest --compile-bytecode --resolution lowest-direct -e .
+	$(BIN)/uv pip freeze -q -p .venv-lowest --exclude-editable > .venv-lowest/versions.txt
+	$(BIN)/uv pip install -q -p .venv-lowest -c .venv-lowest/versions.txt $(UNIT_TOOLS)
+	touch $@
+
+.venv-newest/installed: .venv/installed
+	$(BIN)/python -m tests.support.newest_python .venv-newest
+	$(BIN)/uv pip install -q -p .venv-newest -c requirements/dev.txt -e . $(UNIT_TOOLS)
 	touch $@
