@@ -78,7 +78,9 @@ def _check_permissions(connection: Connection, path: str) -> Iterator[Check]:
         return "allowed"
 
     def watching() -> str:
-        with connection.stream(path, {"watch": "true", "fieldSelector": "metadata.name=-", "timeoutSeconds": 1}, 5):
+        # With no resource version, the server first waits up to 3 seconds for its cache to catch up.
+        query = {"watch": "true", "fieldSelector": "metadata.name=-", "resourceVersion": 0, "timeoutSeconds": 1}
+        with connection.stream(path, query, 5):
             return "allowed"
 
     kind = path.rpartition("/")[2]
