@@ -15,6 +15,7 @@ _TEXT, _FLAG, _OBJECT = {"type": "string"}, {"type": "boolean"}, {"type": "objec
 _AUTO = {"enum": [True, False, "auto"]}
 _LABELS = {"type": "object", "additionalProperties": _TEXT}
 _PATH = {"type": "string", "pattern": "^/"}
+_NAMESPACE = {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}
 _DURATION = {"type": "string", "pattern": "^([0-9]+(ms|s|m|h|d))+$"}
 _QUANTITIES = {
     "type": "object",
@@ -87,7 +88,7 @@ def values_schema() -> Schema:
         prometheusRule=_only(
             enabled=_AUTO,
             labels=_LABELS,
-            alertLabels=_LABELS,
+            alertLabels={**_LABELS, "properties": {"namespace": _NAMESPACE}},
             runbookBaseUrl={**_TEXT, "pattern": "^https?://"},
             alerts=_only(**{name: {"$ref": "#/definitions/alert"} for name in ALERTS}),
         ),

@@ -7,8 +7,9 @@ import subprocess
 import pytest
 import yaml
 
-from tests.support.monitoring import RULES, promtool, run_rule_tests
+from tests.support.monitoring import RULES, Prometheus, promtool, run_rule_tests
 from tests.support.programs import ROOT, need
+from tests.support.waiting import until_equal
 
 CHART, EXAMPLES = ROOT / "deploy/chart", ROOT / "deploy/examples"
 DIGEST = f"sha256:{'a' * 64}"
@@ -74,6 +75,7 @@ def test_replicas_prefer_different_nodes():
         ("googleManagedPrometheus.enabled=true,prometheusRule.alertLabels.cluster=a", "sets cluster itself"),
         ("prometheusRule.alertLabels.severity=page", "cannot set severity"),
         ("prometheusRule.alertLabels.my-team=a", "only letters, digits and _"),
+        ("prometheusRule.alertLabels.namespace=Ops", "/alertLabels/namespace"),
         ("image.digest=abc", "/image/digest"),
         ("cluster.replicas=0", "/cluster/replicas"),
     ],
@@ -113,7 +115,6 @@ def test_the_longest_interval_is_one_that_the_rules_can_bear(tmp_path, interval,
 
 
 def test_alerts_about_nodes_get_a_namespace_and_those_about_pods_keep_theirs(tmp_path):
-    """The operator adds the matcher namespace="its own" to the route of each AlertmanagerConfig."""
     rules = spec_of(
         "PrometheusRule", render("prometheusRule.alertLabels.namespace=ops,prometheusRule.alertLabels.team=gpu")
     )
@@ -123,6 +124,27 @@ def test_alerts_about_nodes_get_a_namespace_and_those_about_pods_keep_theirs(tmp
     assert_firing(tmp_path, rules, [LOST, *under], "1m", labels)
     alerts = [rule for group in rules["groups"] for rule in group["rules"] if "alert" in rule]
     assert all(rule["labels"].keys() >= {"namespace", "team", "severity"} for rule in alerts)
+
+
+def test_an_alert_about_no_pod_reaches_the_route_of_an_alertmanagerconfig(tmp_path):
+    """The operator gives each AlertmanagerConfig's route this matcher, for its own namespace."""
+    route = {"receiver": "nobody", "routes": [{"receiver": "ops", "matchers": ['namespace="ops"']}]}
+    (tmp_path / "routes.yaml").write_text(
+        json.dumps({"route": route, "receivers": [{"name": "nobody"}, {"name": "ops"}]})
+    )
+    at_once = "prometheusRule.alerts.GpusliceClusterExporterMissing.for=0s"
+    for name, settings in {"plain": [], "labelled": ["prometheusRule.alertLabels.namespace=ops"]}.items():
+        (tmp_path / f"{name}.yaml").write_text(json.dumps(spec_of("PrometheusRule", render(at_once, *settings))))
+
+    with Prometheus(tmp_path, rule_files=["plain.yaml", "labelled.yaml"]) as prometheus:
+        until_equal(lambda: len(prometheus.query('ALERTS{alertstate="firing"}')), 2)
+        fired = [labels for labels, _ in prometheus.query('ALERTS{alertstate="firing"}')]
+    routing = [need("amtool"), "config", "routes", "test", f"--config.file={tmp_path}/routes.yaml"]
+    receivers = {
+        labels.get("namespace"): subprocess.check_output([*routing, *map("=".join, labels.items())], text=True).strip()
+        for labels in fired
+    }
+    assert receivers == {None: "nobody", "ops": "ops"}
 
 
 def test_the_example_for_google_managed_prometheus(tmp_path):

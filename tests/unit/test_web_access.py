@@ -146,8 +146,8 @@ def test_the_right_password_gets_ahead_of_a_full_queue(monkeypatch, scraper):
     assert {each.result() for each in guesses} == {401, 429}
 
 
-@pytest.mark.parametrize(("seconds", "reply"), [(9_000, 429), (10_000, 401)])
-def test_guesses_get_a_tenth_of_a_core(monkeypatch, seconds, reply):
+@pytest.mark.parametrize(("seconds", "reply"), [(4_900, 429), (5_000, 401)])
+def test_guesses_get_a_fifth_of_a_core(monkeypatch, seconds, reply):
     """On clocks by which a hash takes 1,000 s of CPU, and any wait is as long as was asked."""
     hashing, now = SlowHash(monkeypatch), [0.0]
     hashing.go.set()

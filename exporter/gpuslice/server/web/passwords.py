@@ -15,7 +15,7 @@ import bcrypt
 K = TypeVar("K")
 
 _BCRYPT_BYTES = 72
-_SHARE_OF_A_CORE = 0.1
+_SHARE_OF_A_CORE = 0.2
 _BURST = 5.0
 """Guessing may run this many seconds ahead of its share, so that a few mistakes delay nobody."""
 _MAX_WAITING = 32
@@ -52,7 +52,7 @@ class Passwords:
         self._changed = threading.Condition()
         self._right: set[bytes] = set()
         self._wrong = _Tally[bytes]()
-        self._put_off = _Tally[bytes]()
+        self._asked = _Tally[bytes]()
         self._mistakes = _Tally[str]()
         """By address."""
         self._waiting: list[_Attempt] = []
@@ -84,18 +84,18 @@ class Passwords:
 
     def _rank(self, attempt: _Attempt) -> tuple[int, int]:
         """The least goes first. Within one address, a scraper stands out by coming back with the same password."""
-        return self._mistakes[attempt.address], -self._put_off[attempt.digest]
+        return self._mistakes[attempt.address], -self._asked[attempt.digest]
 
     def _await_turn(self, attempt: _Attempt) -> bool:
         """False if it was put off, or if another request had the same password judged meanwhile."""
         deadline = time.monotonic() + _MAX_WAIT
         with self._changed:
+            self._asked.add(attempt.digest)
             self._waiting.append(attempt)
             if len(self._waiting) > _MAX_WAITING:
-                last = max(reversed(self._waiting), key=self._rank)
-                self._waiting.remove(last)
-                if last is not attempt:
-                    self._changed.notify_all()
+                self._waiting.remove(max(reversed(self._waiting), key=self._rank))
+            if attempt in self._waiting:
+                self._changed.notify_all()  # The order may have changed, and another may have lost its place.
             while attempt in self._waiting and not self._is_judged(attempt) and (now := time.monotonic()) < deadline:
                 wake_at = deadline
                 if not self._hashing and attempt is min(self._waiting, key=self._rank):
@@ -105,7 +105,6 @@ class Passwords:
                         self._hashing = True
                         return True
                 self._changed.wait(wake_at - now)
-            self._put_off.add(attempt.digest)
             if attempt in self._waiting:
                 self._waiting.remove(attempt)
                 self._changed.notify_all()
