@@ -235,6 +235,8 @@ FAILS = {
     "a token with a line break": (lambda d: d.user(token="sec\nret"), "line break"),
     "another authority": (lambda d: old_authority(d, "server"), "certificate verify failed"),
     "another name": (lambda d: d.cluster(tls_server_name="other.test"), "not valid for 'other.test'"),
+    "a name that is none": (lambda d: d.cluster(tls_server_name="a..b"), "not a host's name"),
+    "no https": (lambda d: d.cluster(server=d.plane.url.removeprefix("https://")), "with https://"),
     "no authority": (lambda d: d.cluster(certificate_authority=None), "certificate verify failed"),
     "an authority and no verification": (lambda d: d.cluster(insecure_skip_tls_verify=True), "remove one"),
     "an authority that is cut short": (
@@ -336,11 +338,14 @@ def test_an_oidc_token_is_renewed_and_kubectl_stays_signed_in(desk):
     with serving(desk.plane.authority.issue("issuer"), issuer) as url:
         trust = {"idp-issuer-url": url, "idp-certificate-authority": str(desk.plane.authority.certificate)}
         desk.use(
-            "# mine\n" + desk.config(user={"auth_provider": oidc(EXPIRED, **trust, **{"refresh-token": "only-once"})})
+            "# only-once is mine\n"
+            + desk.config(user={"auth_provider": oidc(EXPIRED, **trust, **{"refresh-token": "only-once"})})
         )
         assert "gpu-0" in desk.usage() and not unused
     saved = (desk.folder / "kube/config-0").read_text()
-    assert "gpu-0" in desk.kubectl().stdout and saved.startswith("# mine") and "refresh-token: next" in saved
+    assert (
+        "gpu-0" in desk.kubectl().stdout and saved.startswith("# only-once is mine") and "refresh-token: next" in saved
+    )
 
 
 def test_an_exporter_outlives_a_failing_plugin_and_keeps_to_its_cluster(desk, start):

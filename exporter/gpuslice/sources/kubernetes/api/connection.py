@@ -144,11 +144,13 @@ class Connection:
             404: (Reason.NOT_SERVED, f"{path} is not served"),
             429: (Reason.RATE_LIMITED, "it is overloaded; try again, or give this account a FlowSchema"),
         }.get(status, (Reason.ERROR, "see the API server's log"))
-        # A ClusterRole for listing would mend neither of these.
+        # The status alone would point the wrong way for these.
         if status == 403 and 'User "system:anonymous"' in said:
             advice = f"it got no credentials that it knows from {self.target}; check the context's user"
         elif status == 403 and "cannot impersonate" in said:
             advice = f"remove `as` from {self.target}, or have its user granted the verb impersonate"
+        elif status == 400 and "HTTP request to an HTTPS server" in said:
+            advice = f"begin the server's address in {self.target} with https://"
         return ApiError(
             f"the API server at {self.host} answered {status} ({said}): {advice}", reason, status, retry_after
         )

@@ -123,7 +123,7 @@ def _refuse_mistakes(head: str, path: str) -> None:
     first = _FIRST_JSON.search(head)
     above = head[: first.start()] if first else ""
     stray = re.search(r"^[ \t]*[^\s#]", above, re.MULTILINE)
-    if stray and "---" not in above and not above.lstrip().startswith(("{", "[")):
+    if stray and "---" not in above and stray[0][-1] not in "{[":
         raise _stray_line(head, stray.start(), path, "stands above the JSON")
 
 

@@ -62,7 +62,7 @@ class Credentials:
         user = self.choice.user
         if not user.token_file or (user.token and not Path(user.token_file).exists()):
             return user.token.strip()
-        token = Path(user.token_file).read_text("utf-8-sig").strip() or user.token.strip()
+        token = Path(user.token_file).read_text("utf-8-sig", errors="replace").strip() or user.token.strip()
         if not token:
             raise ValueError(f"its token file {user.token_file} is empty")
         return token

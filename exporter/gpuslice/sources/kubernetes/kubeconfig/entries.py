@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
+_HOST = re.compile(r"([\w:-]{1,63}(\.|$))++", re.ASCII)
 _BETA = "client.authentication.k8s.io/v1beta1"
 _STABLE = "client.authentication.k8s.io/v1"
 
@@ -47,6 +49,8 @@ class Cluster(msgspec.Struct, rename="kebab"):
             raise ValueError("its cluster has no server")
         if not _is_url(self.url):
             raise ValueError(f"its cluster's server {self.server!r} is not an address such as https://HOST:6443")
+        if self.tls_server_name and not _HOST.fullmatch(self.tls_server_name):
+            raise ValueError(f"its cluster's tls-server-name {self.tls_server_name!r} is not a host's name")
         if self.has_tls and self.insecure_skip_tls_verify and self.authority():
             raise ValueError("its cluster has both a certificate authority and insecure-skip-tls-verify; remove one")
 

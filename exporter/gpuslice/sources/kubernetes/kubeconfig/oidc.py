@@ -4,6 +4,7 @@ import base64
 import json
 import logging
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -30,7 +31,7 @@ def id_token(config: dict[str, str], file: Path | None) -> Issued:
     if _expiry(config.get("id-token", "")) < time.time() + _MARGIN:
         renewed = _renew(config)
         if file:
-            _save(file, {config[key]: value for key, value in renewed.items() if config.get(key)})
+            _save(file, config, renewed)
         config.update(renewed)
     token = config["id-token"]
     return Issued(token=token, expiration_timestamp=datetime.fromtimestamp(_expiry(token), UTC))
@@ -74,13 +75,15 @@ def _ask(config: dict[str, str], method: str, url: str, **options: Any) -> Any:
     return reply.json()
 
 
-def _save(file: Path, changes: dict[str, str]) -> None:
+def _save(file: Path, old: dict[str, str], new: dict[str, str]) -> None:
     """Many issuers take a refresh token only once, so kubectl would be signed out unless it gets the new one."""
     try:
         file = file.resolve()
         text = file.read_bytes()
-        for old, new in changes.items():
-            text = text.replace(old.encode(), new.encode())
+        # Only the two values change, so the file keeps its comments and layout.
+        for key in filter(old.get, new):
+            entry = rf"""({key}["']?\s*:\s*["']?){re.escape(old[key])}(?=[\s"',}}]|$)"""
+            text = re.sub(entry.encode(), rb"\g<1>" + new[key].replace("\\", "\\\\").encode(), text)
         descriptor, draft = tempfile.mkstemp(dir=file.parent)
         with os.fdopen(descriptor, "wb") as output:
             output.write(text)
