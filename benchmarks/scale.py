@@ -96,7 +96,7 @@ def serve(recording):
                 self.wfile.write(recording.events.get())
             total = {"nodes": 1, "pods": PODS_A_NODE}.get(kind, 0) * recording.node_count
             start = int(query.get("continue", [0])[0])
-            end = min(total, start + int(query["limit"][0]))
+            end = min(total, start + int(query.get("limit", [0])[0]))
             items = ",".join(map(recording.pod if kind == "pods" else recording.node, range(start, end)))
             metadata = json.dumps({"resourceVersion": "1", "continue": str(end) if end < total else ""})
             self.wfile.write(f'{{"metadata":{metadata},"items":[{items}]}}'.encode())

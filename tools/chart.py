@@ -96,11 +96,11 @@ def roles() -> dict[str, list[Schema]]:
     """Each exporter's RBAC rules."""
     found: dict[str, list[Schema]] = {}
     for exporter, kinds in (("node", catalogue.NODE_ACCOUNT), ("cluster", catalogue.CLUSTER_ACCOUNT)):
-        groups: dict[str, list[str]] = {}
+        groups: dict[str, dict[str, None]] = {}
         for kind in kinds:
-            groups.setdefault(kind.group, []).append(kind.plural)
+            groups.setdefault(kind.group, {})[kind.plural] = None
         found[exporter] = [
-            {"apiGroups": [group], "resources": plurals, "verbs": ["list", "watch"]}
+            {"apiGroups": [group], "resources": list(plurals), "verbs": ["list", "watch"]}
             for group, plurals in groups.items()
         ]
     return found

@@ -43,7 +43,8 @@ Servers answer `/`, `/metrics`, `/healthz`, and `/readyz` (200 once every source
 
 Files may be JSON or YAML, with several documents, in UTF-8, UTF-16 or UTF-32; `-` is standard input. The limits are
 1 GiB for `--from-file`, in either format, which takes about three times its size in memory;
-16 MiB for a manifest or kubeconfig; 1 MiB for a config; 100 levels of YAML nesting; and a million values from YAML aliases.
+16 MiB for a manifest or kubeconfig; 1 MiB for a config; 100 levels of YAML nesting; and a million
+values from YAML aliases.
 """
 
 

@@ -42,6 +42,10 @@ inhibit_rules:
   - source_matchers: [alertname=~"Gpu(Fragmentation|MigLayout|CpuMemory)BlockingPods"]
     target_matchers: [alertname="GpuUnitsStranded"]
     equal: [cluster, resource]
+  # A long wait is news only if no alert names its cause.
+  - source_matchers: [alertname=~"Gpu(Fragmentation|MigLayout|CpuMemory)BlockingPods|GpuPodPending"]
+    target_matchers: [alertname="GpuPodWaitingLong"]
+    equal: [cluster, namespace, pod]
   # An unlicensed guest is slow by itself, and a pod that holds nothing is the one to stop.
   - source_matchers: [alertname=~"GpuVgpuUnlicensed|GpuUsedWithoutHolding"]
     target_matchers: [alertname=~"GpuTimeSlicingContention|GpuReplicasWithoutMemory"]

@@ -1,13 +1,15 @@
 from alerts.source.alert import THRESHOLD, Alert, recent
 
 _POD = "{{ $labels.namespace }}/{{ $labels.pod }}"
-_OTHER_CAUSES = "pod_affinity|spread|volume|host_port|no_such_resource|selector|taint|too_large|unavailable|shortage"
+_OTHER_CAUSES = "pod_affinity|spread|volume|host_port|rollout|not_advertising|no_such_resource|selector|taint|too_large|unavailable|shortage"
+_SPEAKS_UP = 'excuse=""', 'led_by=""'
+"""One pod stands for its whole gang."""
 _WAITS = _POD + " has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }}"
 
 
 def _with_cause(causes: str, *matchers: str) -> str:
     by = "namespace, pod, resource, units, cause"
-    return recent("pending_pod_wait_seconds", by, f'cause=~"{causes}"', 'excuse=""', *matchers)
+    return recent("pending_pod_wait_seconds", by, f'cause=~"{causes}"', *_SPEAKS_UP, *matchers)
 
 
 def _waiting(name: str, severity: str, waits: str, because: str, command: str) -> Alert:
@@ -52,6 +54,34 @@ ALERTS = [
         f"""({_with_cause(_OTHER_CAUSES)}\nor {_with_cause("fragmentation", 'unsure!=""')})""",
         " ({{ $labels.cause }})",
         "why",
+    ),
+    Alert(
+        "GpuPodWaitingLong",
+        "warning",
+        f"""{recent("pending_pod_wait_seconds", "namespace, pod", 'cause!="gated"', *_SPEAKS_UP)} > {THRESHOLD}""",
+        "10m",
+        _POD + " has waited {{ $value | humanizeDuration }} for GPUs",
+        f"Run `gpuslice why {_POD}`.",
+        "the pod's age in seconds",
+        threshold=7200,
+    ),
+    Alert(
+        "GpuJobBlocked",
+        "warning",
+        f"""{recent("pending_jobs", "namespace, kind, cause", 'cause=~"queue_blocked|resource_quota"')} > {THRESHOLD}""",
+        "15m",
+        "{{ $value }} × {{ $labels.kind }} in {{ $labels.namespace }} cannot start as things are set up ({{ $labels.cause }})",
+        "Run `gpuslice why` for their names, the numbers, and the queue's or quota's own message.",
+        "jobs",
+    ),
+    Alert(
+        "GpuGangHoldingIdle",
+        "warning",
+        f"{recent('gang_idle_units', 'namespace, kind, name, resource')} > {THRESHOLD}",
+        "15m",
+        "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} holds {{ $value }} × {{ $labels.resource }} idle while the rest of its pods wait",
+        "Run `gpuslice why {{ $labels.namespace }}/{{ $labels.name }}`.",
+        "idle units",
     ),
     Alert(
         "GpuUnitsStranded",

@@ -20,6 +20,8 @@ _SICK = f"({recent('device_needs_recovery', 'node, uuid')} > 0\nor {_SOME_REPLIC
 _OFF_DUTY = recent("pool_node_info", "node", 'state!="available"', **_NODE)
 _TENANTS = recent("device_tenants", "node, uuid")
 _ON_OFFER = f"(sum by (cluster, node, uuid) ({recent('device_free_units', 'node, uuid, resource')}) unless on (cluster, node) {_OFF_DUTY})"
+_REJECTIONS = recent("node_admission_rejections", "node")
+_MISFITS = recent("workload_admission_rejections", "node, namespace, workload_kind, workload")
 
 
 def _of_this_device(metric: str, by: str) -> str:
@@ -76,12 +78,30 @@ ALERTS = [
     Alert(
         "GpuNodeRejectingPods",
         "critical",
-        f"{recent('node_admission_rejections', 'node')} > {THRESHOLD}",
+        f"{_REJECTIONS} - (sum by (cluster, node) ({_MISFITS}) or {_REJECTIONS} * 0) > {THRESHOLD}",
         "5m",
         "{{ $labels.node }} refused {{ $value }} GPU pods in 15 minutes",
         "The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.",
+        "refusals in 15 minutes that are not the workload's fault",
+        threshold=2,
+    ),
+    Alert(
+        "GpuWorkloadRejected",
+        "warning",
+        f"sum by (cluster, namespace, workload_kind, workload) ({_MISFITS}) > {THRESHOLD}",
+        "5m",
+        "Kubelets refused {{ $value }} pods of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} in 15 minutes",
+        "The workload asks for more units than one pod can have there. The nodes are sound, so change the workload.",
         "refusals in 15 minutes",
         threshold=2,
+    ),
+    Alert(
+        "GpuNodeNotAdvertising",
+        "warning",
+        f"{recent('node_not_advertising', 'node', **_NODE)} > {THRESHOLD}",
+        "20m",
+        "{{ $labels.node }} has NVIDIA GPUs by its labels, and advertises none",
+        "No pod can get its GPUs. Its driver or device plugin has not started.",
     ),
     Alert(
         "GpuVgpuUnlicensed",

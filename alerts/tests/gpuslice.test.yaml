@@ -75,6 +75,24 @@ tests:
   name: GpuFragmentationBlockingPods is silent on near miss 7
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuFragmentationBlockingPods is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuFragmentationBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuFragmentationBlockingPods is silent on near miss 9
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: _ _x29}
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuFragmentationBlockingPods
@@ -150,6 +168,24 @@ tests:
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
+  name: GpuMigLayoutBlockingPods is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuMigLayoutBlockingPods is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="mig_layout",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuMigLayoutBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
   name: GpuCpuMemoryBlockingPods waits, fires and resolves
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: 1200+0x29 stale _x14}
@@ -214,6 +250,24 @@ tests:
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: _ _x29}
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCpuMemoryBlockingPods is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuCpuMemoryBlockingPods
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuCpuMemoryBlockingPods is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="cpu_memory",led_by="another"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuCpuMemoryBlockingPods
     eval_time: 29m
@@ -288,6 +342,24 @@ tests:
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="pod_affinity",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
   name: GpuPodPending waits, fires and resolves
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: 1200+0x29 stale _x14}
@@ -352,6 +424,24 @@ tests:
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: _ _x29}
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="spread",led_by="another"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuPodPending
     eval_time: 29m
@@ -426,6 +516,24 @@ tests:
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="volume",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
   name: GpuPodPending waits, fires and resolves
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: 1200+0x29 stale _x14}
@@ -490,6 +598,198 @@ tests:
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: _ _x29}
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="host_port",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: rollout, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (rollout), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="rollout",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising"}', values: 1200+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: not_advertising, severity: warning}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (not_advertising), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+  - alertname: GpuPodPending
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="gated"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="other"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising",excuse="preempting"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 5
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising",excuse="other_scheduler"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 6
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="not_advertising",led_by="another"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuPodPending
     eval_time: 29m
@@ -564,6 +864,24 @@ tests:
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="no_such_resource",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
   name: GpuPodPending waits, fires and resolves
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: 1200+0x29 stale _x14}
@@ -628,6 +946,24 @@ tests:
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: _ _x29}
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="selector",led_by="another"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuPodPending
     eval_time: 29m
@@ -702,6 +1038,24 @@ tests:
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="taint",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
   name: GpuPodPending waits, fires and resolves
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: 1200+0x29 stale _x14}
@@ -766,6 +1120,24 @@ tests:
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: _ _x29}
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="too_large",led_by="another"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuPodPending
     eval_time: 29m
@@ -840,6 +1212,24 @@ tests:
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="unavailable",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
   name: GpuPodPending waits, fires and resolves
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: 1200+0x29 stale _x14}
@@ -904,6 +1294,24 @@ tests:
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage",excuse="negative_priority"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 7
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="shortage",led_by="another"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuPodPending
     eval_time: 29m
@@ -981,9 +1389,189 @@ tests:
   name: GpuPodPending is silent on near miss 7
   input_series:
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",excuse="scaling_up"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 8
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",led_by="another"}', values: 1200+0x29}
+  alert_rule_test:
+  - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodPending is silent on near miss 9
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation",unsure="true"}', values: _ _x29}
   - {series: 'gpuslice_pending_pod_wait_seconds{namespace="ml",pod="p",resource="nvidia.com/gpu",units="4",cause="fragmentation"}', values: 1200+0x29}
   alert_rule_test:
   - alertname: GpuPodPending
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodWaitingLong waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{resource="nvidia.com/gpu",namespace="ml",pod="p",units="4",cause="other"}', values: 7500+0x24 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodWaitingLong
+    eval_time: 9m
+    exp_alerts: []
+  - alertname: GpuPodWaitingLong
+    eval_time: 24m
+    exp_alerts:
+    - exp_labels: {namespace: ml, pod: p, severity: warning}
+      exp_annotations: {summary: ml/p has waited 2h 5m 0s for GPUs, description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodWaitingLong.md'}
+  - alertname: GpuPodWaitingLong
+    eval_time: 39m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodWaitingLong is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{resource="nvidia.com/gpu",namespace="ml",pod="p",units="4",cause="other"}', values: _ _x24}
+  alert_rule_test:
+  - alertname: GpuPodWaitingLong
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodWaitingLong is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{resource="nvidia.com/gpu",namespace="ml",pod="p",units="4",cause="other"}', values: 7000+0x24}
+  alert_rule_test:
+  - alertname: GpuPodWaitingLong
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodWaitingLong is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{resource="nvidia.com/gpu",namespace="ml",pod="p",units="4",cause="other"}', values: _ _x24}
+  - {series: 'gpuslice_pending_pod_wait_seconds{resource="nvidia.com/gpu",namespace="ml",pod="p",units="4",cause="gated"}', values: 7500+0x24}
+  alert_rule_test:
+  - alertname: GpuPodWaitingLong
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodWaitingLong is silent on near miss 4
+  input_series:
+  - {series: 'gpuslice_pending_pod_wait_seconds{resource="nvidia.com/gpu",namespace="ml",pod="p",units="4",cause="other"}', values: _ _x24}
+  - {series: 'gpuslice_pending_pod_wait_seconds{resource="nvidia.com/gpu",namespace="ml",pod="p",units="4",cause="other",excuse="other_scheduler"}', values: 7500+0x24}
+  alert_rule_test:
+  - alertname: GpuPodWaitingLong
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpuJobBlocked waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queue_blocked"}', values: 2+0x29 stale _x14}
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queue_quota"}', values: _ _x29 2+0x14}
+  alert_rule_test:
+  - alertname: GpuJobBlocked
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuJobBlocked
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, kind: Job, cause: queue_blocked, severity: warning}
+      exp_annotations: {summary: 2 × Job in ml cannot start as things are set up (queue_blocked), description: 'Run `gpuslice why` for their names, the numbers, and the queue''s or quota''s own message.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuJobBlocked.md'}
+  - alertname: GpuJobBlocked
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuJobBlocked is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queue_blocked"}', values: _ _x29}
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queue_quota"}', values: 2+0x29}
+  alert_rule_test:
+  - alertname: GpuJobBlocked
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuJobBlocked is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queue_blocked"}', values: _ _x29}
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queued"}', values: 2+0x29}
+  alert_rule_test:
+  - alertname: GpuJobBlocked
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuJobBlocked is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queue_blocked"}', values: _ _x29}
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="suspended"}', values: 2+0x29}
+  alert_rule_test:
+  - alertname: GpuJobBlocked
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuJobBlocked waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="resource_quota"}', values: 2+0x29 stale _x14}
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queue_quota"}', values: _ _x29 2+0x14}
+  alert_rule_test:
+  - alertname: GpuJobBlocked
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuJobBlocked
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, kind: Job, cause: resource_quota, severity: warning}
+      exp_annotations: {summary: 2 × Job in ml cannot start as things are set up (resource_quota), description: 'Run `gpuslice why` for their names, the numbers, and the queue''s or quota''s own message.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuJobBlocked.md'}
+  - alertname: GpuJobBlocked
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuJobBlocked is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="resource_quota"}', values: _ _x29}
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queue_quota"}', values: 2+0x29}
+  alert_rule_test:
+  - alertname: GpuJobBlocked
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuJobBlocked is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="resource_quota"}', values: _ _x29}
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="queued"}', values: 2+0x29}
+  alert_rule_test:
+  - alertname: GpuJobBlocked
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuJobBlocked is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="resource_quota"}', values: _ _x29}
+  - {series: 'gpuslice_pending_jobs{namespace="ml",kind="Job",cause="suspended"}', values: 2+0x29}
+  alert_rule_test:
+  - alertname: GpuJobBlocked
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuGangHoldingIdle waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_gang_idle_units{namespace="ml",kind="Job",resource="nvidia.com/gpu",name="train"}', values: 24+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuGangHoldingIdle
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuGangHoldingIdle
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {namespace: ml, kind: Job, resource: nvidia.com/gpu, name: train, severity: warning}
+      exp_annotations: {summary: Job ml/train holds 24 × nvidia.com/gpu idle while the rest of its pods wait, description: Run `gpuslice why ml/train`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuGangHoldingIdle.md'}
+  - alertname: GpuGangHoldingIdle
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuGangHoldingIdle is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_gang_idle_units{namespace="ml",kind="Job",resource="nvidia.com/gpu",name="train"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuGangHoldingIdle
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
@@ -1538,6 +2126,100 @@ tests:
   alert_rule_test:
   - alertname: GpuNodeRejectingPods
     eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuNodeRejectingPods is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_node_admission_rejections{node="n"}', values: 5+0x19}
+  - {series: 'gpuslice_workload_admission_rejections{node="n",namespace="ml",workload_kind="Deployment",workload="wide"}', values: 5+0x19}
+  alert_rule_test:
+  - alertname: GpuNodeRejectingPods
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuNodeRejectingPods waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_node_admission_rejections{node="n"}', values: 5+0x19 4+0x14}
+  - {series: 'gpuslice_workload_admission_rejections{node="n",namespace="ml",workload_kind="Deployment",workload="wide"}', values: 2+0x19 2+0x14}
+  alert_rule_test:
+  - alertname: GpuNodeRejectingPods
+    eval_time: 4m
+    exp_alerts: []
+  - alertname: GpuNodeRejectingPods
+    eval_time: 19m
+    exp_alerts:
+    - exp_labels: {node: n, severity: critical}
+      exp_annotations: {summary: n refused 3 GPU pods in 15 minutes, description: 'The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md'}
+  - alertname: GpuNodeRejectingPods
+    eval_time: 34m
+    exp_alerts: []
+- interval: 1m
+  name: GpuNodeRejectingPods is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_node_admission_rejections{node="n"}', values: 4+0x19}
+  - {series: 'gpuslice_workload_admission_rejections{node="n",namespace="ml",workload_kind="Deployment",workload="wide"}', values: 2+0x19}
+  alert_rule_test:
+  - alertname: GpuNodeRejectingPods
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuWorkloadRejected waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_node_admission_rejections{node="n"}', values: 5+0x19 5+0x14}
+  - {series: 'gpuslice_workload_admission_rejections{node="n",namespace="ml",workload_kind="Deployment",workload="wide"}', values: 5+0x19 stale _x14}
+  alert_rule_test:
+  - alertname: GpuWorkloadRejected
+    eval_time: 4m
+    exp_alerts: []
+  - alertname: GpuWorkloadRejected
+    eval_time: 19m
+    exp_alerts:
+    - exp_labels: {namespace: ml, workload_kind: Deployment, workload: wide, severity: warning}
+      exp_annotations: {summary: Kubelets refused 5 pods of Deployment ml/wide in 15 minutes, description: 'The workload asks for more units than one pod can have there. The nodes are sound, so change the workload.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuWorkloadRejected.md'}
+  - alertname: GpuWorkloadRejected
+    eval_time: 34m
+    exp_alerts: []
+- interval: 1m
+  name: GpuWorkloadRejected is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_node_admission_rejections{node="n"}', values: 5+0x19}
+  - {series: 'gpuslice_workload_admission_rejections{node="n",namespace="ml",workload_kind="Deployment",workload="wide"}', values: _ _x19}
+  alert_rule_test:
+  - alertname: GpuWorkloadRejected
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuWorkloadRejected is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_node_admission_rejections{node="n"}', values: 5+0x19}
+  - {series: 'gpuslice_workload_admission_rejections{node="n",namespace="ml",workload_kind="Deployment",workload="wide"}', values: 2+0x19}
+  alert_rule_test:
+  - alertname: GpuWorkloadRejected
+    eval_time: 19m
+    exp_alerts: []
+- interval: 1m
+  name: GpuNodeNotAdvertising waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_node_not_advertising{node="n"}', values: 1+0x34 stale _x14}
+  alert_rule_test:
+  - alertname: GpuNodeNotAdvertising
+    eval_time: 19m
+    exp_alerts: []
+  - alertname: GpuNodeNotAdvertising
+    eval_time: 34m
+    exp_alerts:
+    - exp_labels: {node: n, severity: warning}
+      exp_annotations: {summary: 'n has NVIDIA GPUs by its labels, and advertises none', description: No pod can get its GPUs. Its driver or device plugin has not started., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeNotAdvertising.md'}
+  - alertname: GpuNodeNotAdvertising
+    eval_time: 49m
+    exp_alerts: []
+- interval: 1m
+  name: GpuNodeNotAdvertising is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_node_not_advertising{node="n"}', values: _ _x34}
+  alert_rule_test:
+  - alertname: GpuNodeNotAdvertising
+    eval_time: 34m
     exp_alerts: []
 - interval: 1m
   name: GpuVgpuUnlicensed waits, fires and resolves

@@ -66,6 +66,8 @@ rules:
     - namespaces
     - persistentvolumeclaims
     - persistentvolumes
+    - resourcequotas
+    - events
     verbs:
     - list
     - watch
@@ -83,6 +85,90 @@ rules:
     - storage.k8s.io
     resources:
     - storageclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch
+    resources:
+    - jobs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - kueue.x-k8s.io
+    resources:
+    - workloads
+    - localqueues
+    - clusterqueues
+    - resourceflavors
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - podgroups
+    - queues
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.run.ai
+    resources:
+    - podgroups
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.x-k8s.io
+    resources:
+    - podgroups
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.k8s.io
+    resources:
+    - podgroups
+    - workloads
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - kubeflow.org
+    resources:
+    - pytorchjobs
+    - mpijobs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ray.io
+    resources:
+    - rayclusters
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - apps
+    resources:
+    - replicasets
+    - statefulsets
     verbs:
     - list
     - watch

@@ -21,6 +21,8 @@ _CONTROLLERS = (
 _CLUSTER_SCOPED = {"Node", "Namespace", "ClusterRole", "ClusterRoleBinding", "PriorityClass", "RuntimeClass"}
 _CLUSTER_SCOPED |= {
     "DeviceClass",
+    "ClusterQueue",
+    "ResourceFlavor",
     "PersistentVolume",
     "StorageClass",
     "ResourceSlice",

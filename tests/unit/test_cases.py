@@ -58,3 +58,36 @@ def test_every_command_reads_claim_templates():
 def test_a_profile_that_the_selector_excludes_is_not_advised():
     [found] = ask("dra-excluded-profile", "why")["pods"]
     assert found["cause"] == "shortage" and "2g.20gb" not in found["detail"]
+
+
+def test_a_rollout_that_waits_for_its_own_gpus():
+    [found] = ask("rollout", "why")["pods"]
+    assert found["cause"] == "rollout" and "maxSurge: 0, maxUnavailable: 1" in found["detail"]
+    assert "downtime" in found["detail"]
+
+
+def test_a_node_whose_device_plugin_is_missing_is_named():
+    [found] = ask("plugin-missing", "why")["pods"]
+    assert found["cause"] == "not_advertising" and "gpu-new" in found["detail"]
+
+
+def test_a_pool_at_zero_is_not_blamed_on_the_device_plugin():
+    detail = ask("pool-at-zero", "why")["pods"][0]["detail"]
+    assert "no GPU node at all" in detail and "autoscaler" in detail and "plugin" not in detail
+
+
+def test_a_training_job_is_judged_whole():
+    found = ask("training", "fit", "-f", CASES / "training.job.yaml")
+    assert found["workloads"] == [{"kind": "PyTorchJob", "name": "big", "pods": 2, "fits": False}]
+
+
+def test_one_of_a_leader_worker_sets_two_groups_would_fit():
+    found = ask("leader-worker", "fit", "-f", CASES / "leader-worker.set.yaml")
+    assert found["workloads"] == [{"kind": "LeaderWorkerSet", "name": "llm", "pods": 4, "fits": False}]
+    assert "1 of its 2 groups would fit" in found["notes"][-1]
+
+
+def test_mps_refuses_a_pod_of_several_units():
+    assert "would refuse it on gpu-0" in ask("mps-several-units", "fit", "--units", "10")["notes"][0]
+    assert ask("mps-several-units", "fit", "--units", "1")["notes"] == []
+    assert "The node is sound" in ask("mps-several-units", "why", "wide-5c7d9-x0")["refused"]["detail"]

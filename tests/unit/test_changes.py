@@ -53,7 +53,10 @@ def random_pod(dice):
     if dice.random() < 0.2:
         source = dice.choice([dra.claim(f"c{dice.randrange(4)}"), dra.template("t")])
         return labelled(dra.user(name, source, **common), app=app)
-    made = labelled(pod(name, dice.choice([0, 1, 1, 2, 4, 8]), cpu=cpu, **common, **dice.choice(rules)), app=app)
+    gang = {"jobset.sigs.k8s.io/jobset-name": dice.choice("gh")} if dice.random() < 0.25 else {}
+    made = labelled(
+        pod(name, dice.choice([0, 1, 1, 2, 4, 8]), cpu=cpu, **common, **dice.choice(rules)), app=app, **gang
+    )
     return with_port(made, 80) if dice.random() < 0.2 else made
 
 

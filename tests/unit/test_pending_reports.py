@@ -142,6 +142,7 @@ def test_fit_reads_templates_beside_other_objects(dump, tmp_path, kind):
         "pods": 2,
         "nodes": [{"node": n, "pods": 1} for n in "ab"],
         "notes": [],
+        "workloads": [{"kind": kind, "name": "d", "pods": 1, "fits": True}],
     }
 
 
@@ -156,7 +157,7 @@ def test_fit_from_flags_says_why_nothing_fits(dump):
     ("items", "cause"),
     [
         ([{"kind": "ConfigMap"}], "has no pod in it, only ConfigMap"),
-        ([pod("a"), pod("b")], "has 2 workloads"),
+        ([{**deployment("d", pod("a")), "spec": {"replicas": "two"}}], "replicas is 'two', and must be a whole number"),
         ([{"kind": "Deployment", "spec": {"template": 3}}], "no spec.template.spec.containers"),
         ([pod("a", memory="4GB")], "'4GB' is not a quantity"),
         ([pod("a", nodeSelector={"count": 8})], "nodeSelector"),

@@ -1,4 +1,4 @@
-from alerts.source.cases.case import GPU, POOL, Case, State, series
+from alerts.source.cases.case import GPU, POOL, Case, Series, State, series
 
 
 def _waiting(alert: str, cause: str, ending: str, unsure: str = "") -> Case:
@@ -7,7 +7,8 @@ def _waiting(alert: str, cause: str, ending: str, unsure: str = "") -> Case:
     instead = [
         {"cause": "gated"},
         {"cause": "other"},
-        *({"excuse": e} for e in ("preempting", "other_scheduler", "negative_priority")),
+        *({"excuse": e} for e in ("preempting", "other_scheduler", "negative_priority", "scaling_up")),
+        {"led_by": "another"},
         # Fragmentation pages only when gpuslice is sure of it, and is otherwise a warning.
         *([{"unsure": "" if unsure else "true"}] if cause == "fragmentation" else []),
     ]
@@ -20,6 +21,13 @@ def _waiting(alert: str, cause: str, ending: str, unsure: str = "") -> Case:
 
 ratio, free = series("pool_fragmentation_ratio", POOL), series("pool_free_units", POOL)
 
+JOBS = {"namespace": "ml", "kind": "Job"}
+
+
+def waits(**labels: str) -> Series:
+    return series("pending_pod_wait_seconds", GPU, namespace="ml", pod="p", units="4", **labels)
+
+
 CASES = [
     _waiting("GpuFragmentationBlockingPods", "fragmentation", ": enough are free, but not on one node"),
     _waiting("GpuMigLayoutBlockingPods", "mig_layout", ": the free MIG devices have other profiles"),
@@ -27,11 +35,43 @@ CASES = [
     *(
         _waiting("GpuPodPending", cause, f" ({cause})")
         for cause in (
-            *("pod_affinity", "spread", "volume", "host_port"),
+            *("pod_affinity", "spread", "volume", "host_port", "rollout", "not_advertising"),
             *("no_such_resource", "selector", "taint", "too_large", "unavailable", "shortage"),
         )
     ),
     _waiting("GpuPodPending", "fragmentation", " (fragmentation)", unsure="true"),
+    Case(
+        "GpuPodWaitingLong",
+        {waits(cause="other"): 7500},
+        {"namespace": "ml", "pod": "p"},
+        "ml/p has waited 2h 5m 0s for GPUs",
+        [
+            {waits(cause="other"): None},
+            {waits(cause="other"): 7000},
+            {waits(cause="other"): None, waits(cause="gated"): 7500},
+            {waits(cause="other"): None, waits(cause="other", excuse="other_scheduler"): 7500},
+        ],
+    ),
+    *(
+        Case(
+            "GpuJobBlocked",
+            {series("pending_jobs", JOBS, cause=cause): 2},
+            {**JOBS, "cause": cause},
+            f"2 × Job in ml cannot start as things are set up ({cause})",
+            [
+                {series("pending_jobs", JOBS, cause=cause): None, series("pending_jobs", JOBS, cause=ordinary): 2}
+                for ordinary in ("queue_quota", "queued", "suspended")
+            ],
+        )
+        for cause in ("queue_blocked", "resource_quota")
+    ),
+    Case(
+        "GpuGangHoldingIdle",
+        {series("gang_idle_units", JOBS, GPU, name="train"): 24},
+        {**JOBS, **GPU, "name": "train"},
+        "Job ml/train holds 24 × nvidia.com/gpu idle while the rest of its pods wait",
+        [{series("gang_idle_units", JOBS, GPU, name="train"): None}],
+    ),
     Case(
         "GpuUnitsStranded",
         {ratio: 0.75, free: 8},

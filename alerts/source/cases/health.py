@@ -6,6 +6,9 @@ one_tenant = {tenants: 1, series("pod_device_held_units", POD_DEVICE, GPU): 1}
 healthy_replicas = series("device_allocatable_units", DEVICE, GPU)
 advertised, allocatable = series("node_advertised_units", NODE, GPU), series("node_allocatable_units", NODE, GPU)
 
+WIDE = {"namespace": "ml", "workload_kind": "Deployment", "workload": "wide"}
+refused, misfits = series("node_admission_rejections", NODE), series("workload_admission_rejections", NODE, WIDE)
+
 CASES = [
     Case(
         "GpuUnitsNotAllocatable",
@@ -57,6 +60,23 @@ CASES = [
         0,
         "The exporter on n cannot see 2 of its MIG devices",
     ),
-    simple("GpuNodeRejectingPods", "node_admission_rejections", NODE, 5, 2, "n refused 5 GPU pods in 15 minutes"),
+    Case(
+        "GpuNodeRejectingPods", {refused: 5}, NODE, "n refused 5 GPU pods in 15 minutes", [{refused: 2}, {misfits: 5}]
+    ),
+    Case("GpuNodeRejectingPods", {refused: 5, misfits: 2}, NODE, "n refused 3 GPU pods in 15 minutes", [{refused: 4}]),
+    Case(
+        "GpuWorkloadRejected",
+        {refused: 5, misfits: 5},
+        WIDE,
+        "Kubelets refused 5 pods of Deployment ml/wide in 15 minutes",
+        [{misfits: None}, {misfits: 2}],
+    ),
+    Case(
+        "GpuNodeNotAdvertising",
+        {series("node_not_advertising", NODE): 1},
+        NODE,
+        "n has NVIDIA GPUs by its labels, and advertises none",
+        [{series("node_not_advertising", NODE): None}],
+    ),
     simple("GpuVgpuUnlicensed", "device_vgpu_licensed", DEVICE, 0, 1, "The vGPU GPU-0 on n has no licence"),
 ]

@@ -4,6 +4,9 @@ thresholds:
   GpuMigLayoutBlockingPods: 0
   GpuCpuMemoryBlockingPods: 0
   GpuPodPending: 0
+  GpuPodWaitingLong: 7200
+  GpuJobBlocked: 0
+  GpuGangHoldingIdle: 0
   GpuUnitsStranded: 0.5
   GpuTimeSlicingContention: 1.8
   GpuReplicasWithoutMemory: 0
@@ -15,6 +18,8 @@ thresholds:
   GpuCardLostUnderPod: 0
   GpuSickCardTakesPods: 0
   GpuNodeRejectingPods: 2
+  GpuWorkloadRejected: 2
+  GpuNodeNotAdvertising: 0
   GpuVgpuUnlicensed: 0
   GpusliceMigDevicesHidden: 0
   GpusliceSourceDown: 0
@@ -26,7 +31,7 @@ groups:
 - name: gpuslice.fragmentation
   rules:
   - alert: GpuFragmentationBlockingPods
-    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"fragmentation", excuse="", unsure=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"fragmentation", excuse="", led_by="", unsure=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
     for: 15m
     labels:
       severity: critical
@@ -35,7 +40,7 @@ groups:
       description: Run `gpuslice defrag {{ $labels.namespace }}/{{ $labels.pod }}`.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuFragmentationBlockingPods.md
   - alert: GpuMigLayoutBlockingPods
-    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"mig_layout", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"mig_layout", excuse="", led_by=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
     for: 15m
     labels:
       severity: warning
@@ -44,7 +49,7 @@ groups:
       description: Run `gpuslice defrag {{ $labels.namespace }}/{{ $labels.pod }}`.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuMigLayoutBlockingPods.md
   - alert: GpuCpuMemoryBlockingPods
-    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"cpu_memory", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"cpu_memory", excuse="", led_by=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
     for: 15m
     labels:
       severity: warning
@@ -54,8 +59,8 @@ groups:
       runbook_url: https://gpuslice.example/docs/runbooks/GpuCpuMemoryBlockingPods.md
   - alert: GpuPodPending
     expr: |-
-      (max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"pod_affinity|spread|volume|host_port|no_such_resource|selector|taint|too_large|unavailable|shortage", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))
-      or max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"fragmentation", excuse="", unsure!=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))) > __THRESHOLD__
+      (max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"pod_affinity|spread|volume|host_port|rollout|not_advertising|no_such_resource|selector|taint|too_large|unavailable|shortage", excuse="", led_by=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))
+      or max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"fragmentation", excuse="", led_by="", unsure!=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))) > __THRESHOLD__
     for: 15m
     labels:
       severity: warning
@@ -63,6 +68,33 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }} ({{ $labels.cause }})'
       description: Run `gpuslice why {{ $labels.namespace }}/{{ $labels.pod }}`.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuPodPending.md
+  - alert: GpuPodWaitingLong
+    expr: max by (cluster, namespace, pod) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause!="gated", excuse="", led_by=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > __THRESHOLD__
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for GPUs'
+      description: Run `gpuslice why {{ $labels.namespace }}/{{ $labels.pod }}`.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuPodWaitingLong.md
+  - alert: GpuJobBlocked
+    expr: max by (cluster, namespace, kind, cause) (label_replace(last_over_time(gpuslice_pending_jobs{cause=~"queue_blocked|resource_quota"}[2m]), "namespace", "$1", "exported_namespace", "(.+)")) > __THRESHOLD__
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $value }} × {{ $labels.kind }} in {{ $labels.namespace }} cannot start as things are set up ({{ $labels.cause }})'
+      description: Run `gpuslice why` for their names, the numbers, and the queue's or quota's own message.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuJobBlocked.md
+  - alert: GpuGangHoldingIdle
+    expr: max by (cluster, namespace, kind, name, resource) (label_replace(last_over_time(gpuslice_gang_idle_units[2m]), "namespace", "$1", "exported_namespace", "(.+)")) > __THRESHOLD__
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} holds {{ $value }} × {{ $labels.resource }} idle while the rest of its pods wait'
+      description: Run `gpuslice why {{ $labels.namespace }}/{{ $labels.name }}`.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuGangHoldingIdle.md
   - alert: GpuUnitsStranded
     expr: |-
       max by (cluster, pool, resource) (last_over_time(gpuslice_pool_fragmentation_ratio[2m])) > __THRESHOLD__
@@ -186,7 +218,7 @@ groups:
       description: Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md
   - alert: GpuNodeRejectingPods
-    expr: max by (cluster, node) (last_over_time(gpuslice_node_admission_rejections[2m])) > __THRESHOLD__
+    expr: max by (cluster, node) (last_over_time(gpuslice_node_admission_rejections[2m])) - (sum by (cluster, node) (max by (cluster, node, namespace, workload_kind, workload) (label_replace(last_over_time(gpuslice_workload_admission_rejections[2m]), "namespace", "$1", "exported_namespace", "(.+)"))) or max by (cluster, node) (last_over_time(gpuslice_node_admission_rejections[2m])) * 0) > __THRESHOLD__
     for: 5m
     labels:
       severity: critical
@@ -194,6 +226,24 @@ groups:
       summary: '{{ $labels.node }} refused {{ $value }} GPU pods in 15 minutes'
       description: The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md
+  - alert: GpuWorkloadRejected
+    expr: sum by (cluster, namespace, workload_kind, workload) (max by (cluster, node, namespace, workload_kind, workload) (label_replace(last_over_time(gpuslice_workload_admission_rejections[2m]), "namespace", "$1", "exported_namespace", "(.+)"))) > __THRESHOLD__
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: Kubelets refused {{ $value }} pods of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} in 15 minutes
+      description: The workload asks for more units than one pod can have there. The nodes are sound, so change the workload.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuWorkloadRejected.md
+  - alert: GpuNodeNotAdvertising
+    expr: max by (cluster, node) (label_replace(last_over_time(gpuslice_node_not_advertising[2m]), "node", "$1", "exported_node", "(.+)")) > __THRESHOLD__
+    for: 20m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.node }} has NVIDIA GPUs by its labels, and advertises none'
+      description: No pod can get its GPUs. Its driver or device plugin has not started.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuNodeNotAdvertising.md
   - alert: GpuVgpuUnlicensed
     expr: 1 - max by (cluster, node, uuid) (last_over_time(gpuslice_device_vgpu_licensed[2m])) > __THRESHOLD__
     for: 15m

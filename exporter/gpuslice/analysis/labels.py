@@ -1,5 +1,6 @@
 """What feature discovery's labels, or GKE's, say of a GPU resource. They are optional and sometimes wrong."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,6 +8,23 @@ from gpuslice.model.nodes import Node
 from gpuslice.model.resources import GPU, SHARED_SUFFIX, MigProfile, find_mig_profile, resource_mig_profile
 
 _GKE = "cloud.google.com/gke-"
+_NVIDIA_ON_PCI = re.compile(r"feature\.node\.kubernetes\.io/pci-.*10de.*\.present")
+_MAKER_LABELS = (
+    f"{_GKE}accelerator",
+    "accelerator",
+    "k8s.amazonaws.com/accelerator",
+    "eks.amazonaws.com/instance-gpu-manufacturer",
+    "karpenter.k8s.aws/instance-gpu-manufacturer",
+    "kubernetes.azure.com/accelerator",
+    "karpenter.azure.com/sku-gpu-manufacturer",
+)
+_COUNT_LABELS = (
+    f"{GPU}.count",
+    f"{_GKE}accelerator-count",
+    "eks.amazonaws.com/instance-gpu-count",
+    "karpenter.k8s.aws/instance-gpu-count",
+    "karpenter.azure.com/sku-gpu-count",
+)
 _STRATEGIES = {"time-slicing": "time-slicing", "time-sharing": "time-slicing", "mps": "mps", "none": "none"}
 
 
@@ -29,7 +47,7 @@ def read_labels(labels: Mapping[str, str], resource: str) -> Labelled:
     count = labels.get(f"{prefix}.replicas") or labels.get(f"{_GKE}max-shared-clients-per-gpu", "")
     if not count and f"{_GKE}accelerator" in labels and not sharing:
         count = "1"
-    replicas = int(count) if count.isascii() and count.isdigit() and len(count) < 7 else 0
+    replicas = _number(count)
     profile = resource_mig_profile(resource)
     if prefix == GPU:
         profile = find_mig_profile(product) or find_mig_profile(labels.get(f"{_GKE}gpu-partition-size", ""))
@@ -41,13 +59,13 @@ def way_of_sharing(node: Node, resource: str) -> str:
     if node.capacity.get(resource + SHARED_SUFFIX):
         return "none"  # The labels describe the cards that were renamed.
     labelled, prefix = read_labels(node.labels, resource), resource.removesuffix(SHARED_SUFFIX)
-    devices = node.labels.get(f"{prefix}.count", "")
+    devices = _number(node.labels.get(f"{prefix}.count")) or 0
     signs = (
         resource.endswith(SHARED_SUFFIX),
         (labelled.replicas or 1) > 1,
         labelled.replicas is None and labelled.sharing in ("time-slicing", "mps"),
         node.labels.get(f"{prefix}.product", "").endswith("-SHARED"),
-        devices.isascii() and devices.isdigit() and 0 < 2 * int(devices[:6]) <= node.capacity.get(resource, 0),
+        0 < 2 * devices <= node.capacity.get(resource, 0),
     )
     if not any(signs):
         return "none"
@@ -60,3 +78,24 @@ def card_slices(product: str) -> int:
     if "RTX" in words:
         return 4 if "6000" in words else 2
     return 4 if "A30" in words else 7
+
+
+def has_nvidia_gpus(labels: Mapping[str, str]) -> bool:
+    if labels.get(f"{GPU}.present") == "false" or labels.get(f"{GPU}.workload.config", "").startswith("vm-"):
+        return False
+    if labels.get(f"{GPU}.present") == "true" or labels.get(f"{GPU}.product") or _number(labels.get(f"{GPU}.count")):
+        return True
+    by_cloud = (labels.get(key, "").lower() for key in _MAKER_LABELS)
+    return any("nvidia" in value for value in by_cloud) or any(
+        _NVIDIA_ON_PCI.fullmatch(key) and value == "true" for key, value in labels.items()
+    )
+
+
+def labelled_units(labels: Mapping[str, str]) -> int | None:
+    """How many units of whole or shared cards the node should advertise, if its labels tell."""
+    cards = next(filter(None, (_number(labels.get(key)) for key in _COUNT_LABELS)), None)
+    return cards and cards * (read_labels(labels, GPU).replicas or 1)
+
+
+def _number(text: str | None) -> int | None:
+    return int(text) if text and text.isascii() and text.isdigit() and len(text) < 7 else None

@@ -16,6 +16,10 @@ def cluster(
     pool_label: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The node label that names a pool. Else the GPU product.")
     ] = None,
+    batch_scheduler: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Another scheduler whose pods queue as a matter of course. Repeatable."),
+    ] = None,
     stale_after: options.StaleAfter = None,
     disable: options.Disable = None,
     extra_resource: options.ExtraResource = None,
@@ -48,5 +52,6 @@ def cluster(
         stale_after or options.API_STALE_AFTER,
         refresher.notify,
     )
-    exporter = ClusterExporter(feed, Settings(resources, pool_label, Part.DRA_DEVICES not in off), refresher.notify)
+    settings = Settings(resources, pool_label, Part.DRA_DEVICES not in off, options.names(batch_scheduler))
+    exporter = ClusterExporter(feed, settings, refresher.notify)
     run(exporter, refresher, Server(*options.split_address(web_listen_address), refresher, web_config_file), "cluster")

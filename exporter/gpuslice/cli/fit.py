@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from gpuslice.cli import options
-from gpuslice.cli.output import print_json, print_table, say, say_lines
-from gpuslice.model.errors import GpusliceError, UsageError
+from gpuslice.model.errors import UsageError
 from gpuslice.model.frozen import FrozenMap
+from gpuslice.model.jobs import Job, PodSet
 from gpuslice.model.pods import Constraints, Container, Pod, PodSpec, Toleration
 from gpuslice.model.quantity import parse_amount
 from gpuslice.model.resources import GPU
@@ -16,7 +16,14 @@ from gpuslice.model.resources import GPU
 
 def fit(
     filename: Annotated[
-        str | None, typer.Option("--filename", "-f", metavar="FILE", help="A Pod, Deployment, StatefulSet or Job.")
+        str | None,
+        typer.Option(
+            "--filename", "-f", metavar="FILE", help="Pods, workloads or jobs of any kind, or a whole chart's output."
+        ),
+    ] = None,
+    namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="For objects that name none. Else the context's."),
     ] = None,
     resource: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"With no file: the resource. Else {GPU}.")
@@ -37,51 +44,35 @@ def fit(
     api_timeout: options.ApiTimeout = 30.0,
     config: options.Config = None,
 ) -> None:
-    """Count how many more pods of one shape fit now, and where."""
-    from gpuslice.analysis.scheduling.fit import count_copies
-    from gpuslice.analysis.scheduling.pending import diagnose
-    from gpuslice.analysis.scheduling.request import request_of
+    """Count how many more pods of one shape fit now, and whether a whole workload does."""
     from gpuslice.analysis.scheduling.state import ClusterState
-    from gpuslice.analysis.scheduling.work import DoubtError
-    from gpuslice.cli.objects import Objects
-    from gpuslice.present.causes import detail
-    from gpuslice.present.doubts import because
-    from gpuslice.present.fit import doubts_about, remarks
-    from gpuslice.present.wording import counted
+    from gpuslice.cli.fitting import print_fit
+    from gpuslice.cli.objects import Objects, context_namespace
     from gpuslice.sources.kubernetes.files.dump import Dump
-    from gpuslice.sources.kubernetes.files.manifests import MAX_MANIFEST, find_pod, with_own_objects
+    from gpuslice.sources.kubernetes.files.manifests import MAX_MANIFEST, find_jobs, with_own_objects
 
     if bool(filename) == any(flag is not None for flag in (resource, units, cpu, memory)):
         raise UsageError("give either -f with a manifest, or a shape with --units, --resource, --cpu and --memory")
     manifest = Dump([filename] if filename else [], MAX_MANIFEST)
-    if filename:
-        pod = find_pod(manifest, filename)
+    shape = None if filename else _shape({resource or GPU: str(units or 1), "cpu": cpu or "0", "memory": memory or "0"})
+    objects = Objects(from_file, kubeconfig, context, api_timeout)
+    # A saved cluster has no context, unless one is named.
+    has_context = not from_file or kubeconfig or context
+    namespace = namespace or (context_namespace(kubeconfig, context) if has_context else "default")
+    if shape:
+        jobs = [Job(namespace, "Pod", "", (PodSet(replace(shape, namespace=namespace), 1),))]
     else:
-        pod = _shape({resource or GPU: str(units or 1), "cpu": cpu or "0", "memory": memory or "0"})
-    pod = _as_new(pod, tolerate_gpu_taint=tolerate_gpu_taint)
-    resources = options.gpu_resources(
-        [*(extra_resource or ()), *filter(None, [resource])], dra_driver, renamed_resource
+        jobs = find_jobs(manifest, filename or "", namespace)
+    for number, job in enumerate(jobs):
+        sets = (PodSet(_as_new(pod, tolerate_gpu_taint=tolerate_gpu_taint), count) for pod, count in job.sets)
+        jobs[number] = replace(job, sets=tuple(sets))
+    extra = [*(extra_resource or ()), *filter(None, [resource])]
+    resources = options.gpu_resources(extra, dra_driver, renamed_resource)
+    new_pods = [each.pod for job in jobs for each in job.sets]
+    cluster = objects.cluster(resources, rules=True, jobs=bool(filename), new_pods=new_pods)
+    print_fit(
+        ClusterState(with_own_objects(cluster, manifest, namespace), resources), jobs, output, whole=bool(filename)
     )
-    cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster(resources, rules=True, new_pods=[pod])
-    state = ClusterState(with_own_objects(cluster, manifest), resources)
-    request = request_of(state, pod)
-    try:
-        found = count_copies(state, request)
-    except DoubtError as error:
-        raise GpusliceError(f"cannot say what fits, because {because(error.doubt)}") from None
-    total, places = found.count.least, sorted(found.count.places.items(), key=lambda place: (-place[1], place[0]))
-    doubts = doubts_about(found, request) if total or found.left_out else []
-    notes = [] if total else [f"{each.cause}: {detail(each)}" for each in diagnose(state, request)]
-    notes += remarks(found, request)
-    if output is options.Format.JSON:
-        nodes = [{"node": node, "pods": pods} for node, pods in places]
-        print_json({"pods": total, "nodes": nodes, "notes": doubts + notes})
-        return
-    say_lines([f"{counted(total, 'more pod')} would fit.", *doubts])
-    if places:
-        print_table(("NODE", "PODS"), places)
-    for note in notes:
-        say(note)
 
 
 def _shape(requests: dict[str, str]) -> Pod:
@@ -97,5 +88,5 @@ def _as_new(pod: Pod, *, tolerate_gpu_taint: bool) -> Pod:
     constraints: Constraints = pod.spec.constraints
     if tolerate_gpu_taint:
         constraints = replace(constraints, tolerations=(*constraints.tolerations, Toleration(GPU, "Exists")))
-    unmodelled = ("spec.nodeName",) if pod.node else ()
+    unmodelled = (*pod.spec.unmodelled, "spec.nodeName") if pod.node else pod.spec.unmodelled
     return replace(pod, node="", spec=replace(pod.spec, constraints=constraints, gates=(), unmodelled=unmodelled))

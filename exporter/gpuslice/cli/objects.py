@@ -11,6 +11,13 @@ class Objects(Reader):
         super().__init__(Dump(files) if files else _api_server(kubeconfig, context, timeout), warn)
 
 
+def context_namespace(kubeconfig: str | None, context: str | None) -> str:
+    from gpuslice.sources.kubernetes.api.connection import find_cluster
+
+    target = find_cluster(kubeconfig, context)
+    return target.namespace if target else "default"
+
+
 def _api_server(kubeconfig: str | None, context: str | None, timeout: float) -> Source:
     # The client takes half a second to import, which reading a file does not need.
     from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster

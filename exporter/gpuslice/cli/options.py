@@ -91,10 +91,11 @@ def _renaming(text: str) -> str:
     return text
 
 
-def gpu_resources(extra: list[str] | None, drivers: list[str] | None, renamed: list[str] | None = None) -> GpuResources:
-    def names(values: list[str] | None) -> frozenset[str]:
-        return frozenset(name.strip() for value in values or () for name in value.split(","))
+def names(values: list[str] | None) -> frozenset[str]:
+    return frozenset(name.strip() for value in values or () for name in value.split(","))
 
+
+def gpu_resources(extra: list[str] | None, drivers: list[str] | None, renamed: list[str] | None = None) -> GpuResources:
     pairs = FrozenMap({usual: name for usual, _, name in (pair.partition("=") for pair in names(renamed))})
     return GpuResources(names(extra), names(drivers) | GpuResources().drivers, pairs)
 

@@ -33,6 +33,8 @@ L40S = Product("NVIDIA L40S", 48, 350, 2520, _cuda((8, 9), 142, 1536, 100, 96))
 L40 = Product("NVIDIA L40", 48, 300, 2490, L40S.cuda)
 A10 = Product("NVIDIA A10", 24, 150, 1695, _cuda((8, 6), 72, 1536, 100, 6))
 A10_GUEST = Product("NVIDIA A10-24Q", 24, 150, 1695, A10.cuda)
+T4 = Product("Tesla T4", 15, 70, 1590, _cuda((7, 5), 40, 1024, 64, 4))
+V100 = Product("Tesla V100-SXM2-16GB", 16, 300, 1530, _cuda((7, 0), 80, 2048, 96, 6))
 ORIN = Product("Orin", 15.3, 25, 918, _cuda((8, 7), 8, 1536, 164, 2))
 
 
@@ -72,6 +74,8 @@ class Machine:
     vgpu_licensed: bool | None = None
     lost_card: int | None = None
     rejections: int = 0
+    refuses: Work | None = None
+    """A workload whose pods its kubelet refuses again and again."""
     labelled_replicas: int | None = None
     host_gib: float = 0
     dra: bool = False
@@ -92,3 +96,5 @@ class Wish:
     cpu: int = 4
     minutes: int = 30
     gated: bool = False
+    gang: str = ""
+    """The PyTorchJob that it is a member of."""

@@ -7,7 +7,7 @@ from gpuslice.demo.blueprint import GIB, Wish
 from gpuslice.demo.machine import SimulatedMachine
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.frozen import FrozenMap
-from gpuslice.model.pods import Container, Owner, Pod, PodSpec, Waiting
+from gpuslice.model.pods import Container, Membership, Owner, Pod, PodSpec, Waiting
 from gpuslice.model.probe import Limits, Trace
 
 _SLICE_NS = 2_000_000
@@ -20,13 +20,18 @@ class Fleet:
         self._started = started
         self.machines = [SimulatedMachine(plan, seed) for plan in scenario.machines(troubled)]
         self._waiting = tuple(map(self._waiting_pod, scenario.wishes(troubled)))
+        self._mute, self._queues = scenario.mute_nodes(troubled), scenario.queues(troubled, started)
         self._places = {d.uuid: (machine, at) for machine in self.machines for at, d in enumerate(machine.devices)}
 
     def cluster(self, now: float) -> Cluster:
         running = (pod for machine in self.machines for pod in machine.pods(now))
         slices = (each for machine in self.machines for each in machine.slices())
         claims = (each for machine in self.machines for each in machine.claims())
-        return Cluster(tuple(machine.node for machine in self.machines), (*running, *self._waiting), (*slices, *claims))
+        return Cluster(
+            (*(machine.node for machine in self.machines), *self._mute),
+            (*running, *self._waiting),
+            (*slices, *claims, *self._queues),
+        )
 
     def trace(self, uuid: str, now: float) -> Trace:
         """What the kernel would record on a GPU that gives each busy tenant a slice in turn."""
@@ -48,7 +53,7 @@ class Fleet:
     def _waiting_pod(self, wish: Wish) -> Pod:
         requests = FrozenMap({"cpu": wish.cpu * 1000, "memory": wish.cpu * 2 * GIB, wish.resource: wish.units})
         gates = ("kueue.x-k8s.io/admission",) if wish.gated else ()
-        owner = Owner("Job", wish.name)
+        owner = Owner("PyTorchJob", wish.gang) if wish.gang else Owner("Job", wish.name)
         return Pod(
             wish.namespace,
             wish.name,
@@ -58,4 +63,5 @@ class Fleet:
             controller=owner,
             workload=owner,
             waiting=Waiting(),
+            group=Membership(owner.kind, owner.name) if wish.gang else None,
         )

@@ -29,7 +29,7 @@ from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.health import SourceStatus
 from gpuslice.model.kubelet import Assignment, Claimed, KubeletReading, Unit
 from gpuslice.model.nodes import Node
-from gpuslice.model.pods import Container, Owner, Pod, PodClaim, PodSpec, Runtime
+from gpuslice.model.pods import Container, Membership, Owner, Pod, PodClaim, PodSpec, Rejection, Runtime
 from gpuslice.model.resources import GPU, MIG_PREFIX, NVIDIA_DRIVER, find_mig_profile
 from gpuslice.model.snapshot import NodeObjects, NodeSnapshot
 
@@ -87,10 +87,11 @@ class SimulatedMachine:
             sources[2] = SourceStatus("nvml", False, None, Reason.MISSING, "this Jetson has no NVML, and needs none")
         parents = [self._parent(card, profiles) for card, profiles in zip(self._cards, plan.mig, strict=False)]
         ordered = tuple(sorted([*parents, *devices], key=lambda device: device.index or 0))
+        times = tuple(now - 60 * n for n in range(plan.rejections))
         return NodeSnapshot(
             plan.name,
             now,
-            NodeObjects(self.node, self.pods(now), tuple(now - 60 * n for n in range(plan.rejections))),
+            NodeObjects(self.node, self.pods(now), times, self._refused(times)),
             KubeletReading(claimed=claimed) if plan.dra else KubeletReading(tuple(self._healthy), assignments),
             self.slices(),
             None if self._integrated else NvmlReading(ordered, "580.95.05", "13.0"),
@@ -98,6 +99,13 @@ class SimulatedMachine:
             HostReading(True, devices[0].memory if self._integrated else None),
             sources=tuple(sources),
         )
+
+    def _refused(self, times: tuple[float, ...]) -> tuple[Pod, ...]:
+        if not (work := self._plan.refuses):
+            return ()
+        spec, owner = PodSpec((Container(FrozenMap({GPU: len(work.on)})),)), Owner(work.kind, work.workload)
+        pod = Pod(work.namespace, work.workload, spec, self._plan.name, "Failed", workload=owner)
+        return tuple(replace(pod, refusal=Rejection("UnexpectedAdmissionError", "", at, True)) for at in times)
 
     def slices(self) -> tuple[Slice, ...]:
         plan = self._plan
@@ -150,6 +158,7 @@ class SimulatedMachine:
             controller=owner,
             workload=owner,
             runtime=Runtime((self._uuid("pod"),)),
+            group=Membership(work.kind, work.workload) if work.kind == "PyTorchJob" else None,
         )
         return _Tenant(work, pod, units, self._random.randrange(10_000, 4_000_000), self._random.random())
 

@@ -1,8 +1,28 @@
 """What the simulated fleet consists of. With `troubled`, it has one of every problem that gpuslice can show."""
 
-from gpuslice.demo.blueprint import A10, A10_GUEST, A100, H100, H200, L4, L40, L40S, ORIN, Machine, Product, Wish, Work
+from gpuslice.demo.blueprint import (
+    A10,
+    A10_GUEST,
+    A100,
+    GIB,
+    H100,
+    H200,
+    L4,
+    L40,
+    L40S,
+    ORIN,
+    T4,
+    V100,
+    Machine,
+    Product,
+    Wish,
+    Work,
+)
+from gpuslice.model.cluster import ClusterObject
 from gpuslice.model.frozen import FrozenMap
-from gpuslice.model.pods import Constraints
+from gpuslice.model.jobs import ClusterQueue, FlavorQuota, JobRef, LocalQueue, PodSet, Workload
+from gpuslice.model.nodes import Node
+from gpuslice.model.pods import Constraints, Container, Pod, PodSpec
 from gpuslice.model.resources import GPU, MIG_PREFIX
 
 
@@ -91,6 +111,8 @@ def machines(troubled: bool) -> list[Machine]:
         fleet += [
             Machine("batch-0", A10, 4, renders, cpu=32, lost_card=3, rejections=5, host_gib=0.4),
             Machine("batch-1", A10, 4, cpu=8, cordoned=True),
+            Machine("gang-0", H200, 2, (Work("robotics", "policy", (0, 1), 2, 0, "PyTorchJob"),)),
+            Machine("mps-1", T4, 1, replicas=2, mps=True, rejections=4, refuses=Work("robotics", "wide", (0, 0))),
         ]
     return sorted(fleet, key=lambda machine: machine.name)
 
@@ -105,4 +127,39 @@ def wishes(troubled: bool) -> list[Wish]:
         Wish("vision", "render-next", 1, _only(A10), cpu=15, minutes=18),
         Wish("speech", "typo", 1, Constraints(FrozenMap({f"{GPU}.product": "H100"})), minutes=95),
         Wish("vision", "sweep", 2, gated=True, minutes=6),
+        *(Wish("robotics", f"policy-worker-{n}", 2, _only(H200), minutes=26, gang="policy") for n in range(2)),
+        Wish("robotics", "grasp", 1, _only(V100), minutes=33),
+    ]
+
+
+def mute_nodes(troubled: bool) -> list[Node]:
+    """Its device plugin has not started."""
+    host = FrozenMap({"cpu": 16_000, "memory": 64 * GIB, "pods": 110})
+    return [Node("new-0", host, host, FrozenMap({f"{GPU}.product": product_label(V100)}))] if troubled else []
+
+
+def queues(troubled: bool, started: float) -> list[ClusterObject]:
+    """Kueue's objects: one job waits for quota, and one names a queue that does not exist."""
+    if not troubled:
+        return []
+
+    def job(name: str, queue: str, pods: int, minutes: int, reason: str, message: str) -> Workload:
+        spec = PodSpec((Container(FrozenMap({GPU: 1, "cpu": 4000})),), constraints=_only(H100))
+        sets, ref = (PodSet(Pod("robotics", name, spec), pods),), JobRef("robotics", "Job", name)
+        return Workload(
+            f"job-{name}", ref, queue, sets, pods, reason=reason, message=message, created=started - 60 * minutes
+        )
+
+    return [
+        ClusterQueue("robotics", (FlavorQuota("default", GPU, 4, None, 2),), namespaces=()),
+        LocalQueue("robotics", "main", "robotics"),
+        job(
+            "simulate",
+            "main",
+            3,
+            52,
+            "Pending",
+            f"insufficient unused quota for {GPU} in flavor default, 1 more needed",
+        ),
+        job("replay", "mian", 1, 75, "Inadmissible", "LocalQueue mian doesn't exist"),
     ]

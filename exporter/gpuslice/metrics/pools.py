@@ -15,11 +15,28 @@ UNAVAILABLE = Metric(
 FRAGMENTATION = Metric("pool_fragmentation_ratio", _POOL, "The share of free units that the pool's demand cannot use.")
 FIT = Metric("pool_fit_pods", (*_POOL, "units"), "More pods of this many units that fit, by units alone.")
 STRANDED = Metric("pool_stranded_units", (*_POOL, "units"), "Free units that pods of this many units cannot use.")
-NODE = Metric("pool_node_info", ("pool", "node", "state"), "A GPU node. Its state is available, cordoned or not_ready.")
+NODE = Metric(
+    "pool_node_info",
+    ("pool", "node", "state"),
+    "A GPU node. Its state is available, cordoned, not_ready, or removing if an autoscaler is taking it away.",
+)
 NODE_FREE = Metric("pool_node_free_units", (*_POOL, "node"), "An available node's free units, if it has any.")
+PENDING = Metric(
+    "pool_pending_units",
+    _POOL,
+    "Units that pending pods ask for. Each pod counts once, in the pool with most of its eligible nodes, "
+    "or else in the pool that it selects, or in `none`.",
+)
+MUTE = Metric(
+    "node_not_advertising", ("node",), "1 for a Ready node whose labels show NVIDIA GPUs, and that advertises none."
+)
 
 
 def collect_pools(out: Samples, report: ClusterReport) -> None:
+    for key, units in report.unmet.items():
+        out.add(PENDING, units, *key)
+    for node in report.mute_nodes:
+        out.add(MUTE, 1, node)
     for pool in report.pools:
         key = pool.name, pool.resource
         out.add(ADVERTISED, pool.advertised, *key)

@@ -1,5 +1,7 @@
 """Units of nodes and pods."""
 
+from collections import Counter
+
 from gpuslice.analysis.node.report import NodeReport
 from gpuslice.analysis.units import Usage
 from gpuslice.metrics.declare import Metric, Samples
@@ -23,6 +25,11 @@ LABEL_MISMATCH = Metric("node_replicas_label_mismatch", _NODE, "1 if the device 
 REJECTIONS = Metric(
     "node_admission_rejections", ("node",), "GPU pods that the kubelet refused in the last 15 minutes, up to 500."
 )
+MISFITS = Metric(
+    "workload_admission_rejections",
+    ("node", "namespace", "workload_kind", "workload"),
+    "Those of the node's rejections that are the workload's fault: several shared units, or more than a NUMA node has.",
+)
 POD_UNITS = Metric("pod_held_units", (*_POD, "resource"), "The pod's effective request, as kube-scheduler counts it.")
 POD_GPUS = Metric("pod_held_gpus", (*_POD, "resource"), "The pod's units, in physical cards.")
 POD_WORKLOAD = Metric(
@@ -44,6 +51,9 @@ def collect_units(out: Samples, report: NodeReport) -> None:
     node = report.snapshot.name
     collect_usage(out, report.usage)
     out.add(REJECTIONS, report.rejections, node)
+    owners = ((pod.namespace, pod.workload or Owner("Pod", pod.name)) for pod in report.misfits)
+    for (namespace, owner), count in Counter(owners).items():
+        out.add(MISFITS, count, node, namespace, owner.kind, owner.name)
     for resource, sharing in report.resources.items():
         out.add(RESOURCE_INFO, 1, node, resource, sharing.product, sharing.sharing)
         out.add(REPLICAS, sharing.replicas, node, resource)

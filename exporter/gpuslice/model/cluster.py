@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from gpuslice.model.errors import Reason
 from gpuslice.model.frozen import EMPTY
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
@@ -39,6 +40,7 @@ class Unread:
     """As kubectl names it."""
     why: str
     fix: str
+    reason: Reason | None = None
 
     @property
     def key(self) -> str:

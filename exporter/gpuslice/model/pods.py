@@ -92,11 +92,14 @@ class PodSpec:
     pod_anti_affinity: tuple[PodTerm, ...] = ()
     spreads: tuple[Spread, ...] = ()
     host_ports: tuple[HostPort, ...] = ()
+    has_extended_resources: bool = field(init=False, repr=False, compare=False)
     _hash: int = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         # Analyses look a spec up once for every pod, so its deep hash is computed only once.
         object.__setattr__(self, "_hash", hash(_compared_fields(self)))
+        names = (name for each in (*self.containers, *self.init_containers) for name in each.requests)
+        object.__setattr__(self, "has_extended_resources", any("/" in name for name in names))
 
     def __hash__(self) -> int:
         return self._hash
@@ -156,8 +159,16 @@ class Runtime:
     running_init_ids: tuple[str, ...] = ()
     borrows_gpu: bool = False
     """It has a KAI Scheduler fraction, so a reservation pod holds the card for it."""
-    rejected_at: float | None = None
-    """When the kubelet refused to admit it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """The kubelet's refusal to admit a pod that the scheduler gave it."""
+
+    reason: str
+    message: str
+    at: float | None
+    about_devices: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,6 +195,7 @@ class Pod:
     group: Membership | None = None
     written_spec: PodSpec | None = None
     """Where the scheduler met a request with a claim of its own making: the spec with that request still in it."""
+    refusal: Rejection | None = None
 
     @property
     def ref(self) -> PodRef:
@@ -194,3 +206,13 @@ class Pod:
     @property
     def finished(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def may_use_devices(self) -> bool:
+        """Which resources are GPUs is a setting, and all of those are extended resources."""
+        return bool(self.claims) or self.spec.has_extended_resources
+
+    @property
+    def is_placeholder(self) -> bool:
+        """YuniKorn makes these to keep room for a gang."""
+        return self.name.startswith("tg-") and self.group is not None and self.group.kind == "Application"

@@ -26,6 +26,8 @@ HAMI = FractionNames(GPU, "nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "
 VOLCANO = FractionNames(*(f"volcano.sh/vgpu-{name}" for name in ("number", "memory", "memory-percentage", "cores")))
 RENAMEABLE = (*HAMI, *VOLCANO)
 
+_NETWORK = re.compile(r"rdma|hostdev|sriov|mlnx|mlx|roce|_?ib(_|$)|bf_", re.ASCII)
+"""NVIDIA's network operator names its devices under nvidia.com too."""
 _PROFILE = re.compile(r"(?:(\d{1,2})c\.)?(\d{1,2})g\.(\d{1,4})gb[\w.+-]*", re.ASCII)
 
 
@@ -58,3 +60,9 @@ def find_mig_profile(text: str) -> MigProfile | None:
 
 def resource_mig_profile(resource: str) -> MigProfile | None:
     return find_mig_profile(resource) if resource.startswith(MIG_PREFIX) else None
+
+
+def looks_like_gpu(name: str) -> bool:
+    """Also KubeVirt's passthrough and vGPU names, gpushare's, Koordinator's, and other makers'."""
+    domain, _, rest = name.rpartition("/")
+    return bool(domain) and ("gpu" in name.lower() or (domain == "nvidia.com" and not _NETWORK.search(rest)))

@@ -24,6 +24,8 @@ class NodeObjects:
     pods: tuple[Pod, ...] = ()
     rejections: tuple[float, ...] = ()
     """When the kubelet refused GPU pods."""
+    refused: tuple[Pod, ...] = ()
+    """Those pods, where they are known."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,7 +54,7 @@ def summary(advice: Advice) -> str:
             f"A new MIG layout stops the node's GPU tenants: {counted(len(best.stops), 'pod')}."
         )
     if advice.outcome is Outcome.NONE_FOUND and advice.gang and advice.gang.waiting[1:]:
-        whose = f"{len(advice.gang.waiting)} waiting pods of {advice.gang.kind} {advice.gang.name}"
+        whose = f"{len(advice.gang.waiting)} waiting pods of {advice.gang.job.kind} {advice.gang.job.name}"
         return f"No plan: no moves were found that make room for all {whose}."
     return _NO_PLAN[advice.outcome]
 
@@ -67,7 +67,7 @@ def _plan_summary(advice: Advice, plan: Plan) -> str:
         )
     opens = f"Moving {counted(len(plan.moves), 'pod')} opens {some(plan.nodes, 9)}"
     if advice.gang:
-        opens += f" for the {counted(len(plan.seats), 'waiting pod')} of {advice.gang.kind} {advice.gang.name}"
+        opens += f" for the {counted(len(plan.seats), 'waiting pod')} of {advice.gang.job.kind} {advice.gang.job.name}"
     sentences.append(f"{opens}.")
     if advice.risks and advice.risks.lost_work:
         sentences.append(f"It loses work: {some(map(_work, advice.risks.lost_work), 9)}.")
@@ -125,5 +125,3 @@ def _remarks(advice: Advice, risks: Risks) -> Iterator[str]:
         yield f"These may end on another product or way of sharing: {_names(risks.to_other_products)}."
     if advice.out_of_time:
         yield "The search ran out of time, so a shorter plan may exist; raise --search-time."
-    elif not advice.conclusive:
-        yield "A gang's nodes are chosen one after another, so a shorter plan may exist."

@@ -4,15 +4,21 @@ import difflib
 from collections.abc import Sequence
 
 from gpuslice.analysis.scheduling import findings
+from gpuslice.analysis.scheduling.autoscaling import Scaling
 from gpuslice.analysis.scheduling.findings import Cause, Finding, Shortfall, Some
-from gpuslice.analysis.scheduling.pending import Diagnosis
+from gpuslice.analysis.scheduling.gangs import Gang
+from gpuslice.analysis.scheduling.holders import Holder
+from gpuslice.analysis.scheduling.pending import Blocker, Diagnosis
+from gpuslice.model.jobs import News
 from gpuslice.model.nodes import Taint
-from gpuslice.present import doubts, rules
+from gpuslice.model.quantity import format_duration
+from gpuslice.present import doubts, gangs, rules
 from gpuslice.present.wording import amount_of, are, counted, some
 
 
 def detail(diagnosis: Diagnosis) -> str:
-    sentences = [_sentence(diagnosis, diagnosis.cause, diagnosis.finding)]
+    sentences = [sentence(diagnosis.resource, diagnosis.units, diagnosis.cause, diagnosis.finding)]
+    sentences += largest_holders(diagnosis.holders)
     if diagnosis.cause is not Cause.GATED:
         sentences += doubts.not_checked(diagnosis.unchecked)
         if diagnosis.unmodelled:
@@ -22,33 +28,75 @@ def detail(diagnosis: Diagnosis) -> str:
     return " ".join(sentences)
 
 
-def _sentence(asked: Diagnosis, cause: Cause, finding: Finding) -> str:
+def pod_detail(blocker: Blocker, now: float) -> str:
+    """With its gang, and what an autoscaler says of it."""
+    sentences = [detail(blocker.diagnosis), *autoscaler(blocker.scaling, now)]
+    if gang := blocker.gang:
+        sentences.insert(0, f"It is one of the {gang.size} pods that {gang.job.kind} {gang.job.name} needs at once.")
+        sentences += [unseen_members(gang)] if gang.unseen else []
+    return " ".join(sentences)
+
+
+def unseen_members(gang: Gang) -> str:
+    return f"{gang.unseen} of its {gang.size} pods cannot be seen yet, and are taken to be like the rest."
+
+
+def largest_holders(holders: Sequence[Holder]) -> list[str]:
+    named = (f"{kind} {namespace}/{name} ({round(units, 2):g})" for (namespace, kind, name), units in holders)
+    return [f"The most is held there by {', '.join(named)}."] if holders else []
+
+
+def autoscaler(scaling: Scaling | None, now: float) -> list[str]:
+    if scaling is None:
+        return []
+    notice = scaling.latest
+    if scaling.is_coming(now):
+        verdict = "A node is on its way"
+    elif notice.news is News.NODE_COMING:
+        ago = f" {format_duration(now - scaling.asked_at)} ago" if scaling.asked_at else ""
+        verdict = f"A node was asked for{ago}, and has not come"
+    else:
+        verdict = "No node is being added for it"
+    return [f"{verdict}; {notice.source} says: {notice.message.rstrip('.')}."]
+
+
+def sentence(resource: str, units: int, cause: Cause, finding: Finding) -> str:
     match finding:
         case findings.Gated():
             return f"It waits at the scheduling gate {some(finding.gates)}, which its controller must remove."
+        case findings.Rollout():
+            return _rollout(finding)
+        case findings.Mute():
+            has = "has" if finding.nodes.total == 1 else "have"
+            return (
+                f"It could run on {listed(finding.nodes)}, which {has} NVIDIA GPUs by the labels and no GPU capacity. "
+                "Unless that node has only just started, check its driver and device plugin."
+            )
+        case findings.RoomForAll() | findings.UnitsForAll() | findings.Scattered() | findings.MemberWithoutGpus():
+            return gangs.sentence(cause, finding)
         case findings.Room():
             limits = (
                 " Limits on attached volumes and storage capacity are not modelled." if finding.mounts_volumes else ""
             )
             return f"{finding.node} has room for it, so the cause lies outside GPUs and size.{limits}"
         case findings.Unknown():
-            return _unknown(asked, finding)
+            return _unknown(resource, units, finding)
         case findings.Refused():
             return rules.refused(finding)
         case findings.WrongLayout():
             devices = some((f"{count} × {profile}" for profile, count in finding.free_devices.items()), 9)
             return (
                 f"No {finding.profile} is free, but {finding.node} has {devices} free, "
-                f"enough for {asked.units} if it is repartitioned. Those devices may lie on different cards."
+                f"enough for {units} if it is repartitioned. Those devices may lie on different cards."
             )
         case findings.NotOffered():
-            return _not_offered(asked.resource, finding)
+            return _not_offered(resource, finding)
         case findings.NoDeviceSelected():
             return f"Its claims' selectors match no device of the class {some(finding.classes)}."
         case findings.ClaimsApart():
             return f"Its claims are allocated on different nodes, {some(finding.nodes)}, and a pod runs on one."
         case findings.NoNodeSelected():
-            return _no_node_selected(asked.resource, finding)
+            return _no_node_selected(resource, finding)
         case findings.Tainted():
             nodes = counted(finding.matching, "matching node")
             return f"It does not tolerate {some(map(_taint, finding.taints))}, which keeps it off the {nodes}."
@@ -60,7 +108,7 @@ def _sentence(asked: Diagnosis, cause: Cause, finding: Finding) -> str:
         case findings.FreeUnits():
             return _fragmentation(finding) if cause is Cause.FRAGMENTATION else _shortage(finding)
         case findings.Unavailable():
-            named = tuple(f"{node} ({_trouble(state, units)})" for node, state, units in finding.nodes)
+            named = tuple(f"{node} ({_trouble(state, sick)})" for node, state, sick in finding.nodes)
             return f"It would fit on {listed(Some(named, finding.total))}."
 
 
@@ -69,13 +117,13 @@ def listed(names: Some) -> str:
     return ", ".join(names.first) + (f" and {more} more" if more else "")
 
 
-def _unknown(asked: Diagnosis, finding: findings.Unknown) -> str:
+def _unknown(resource: str, units: int, finding: findings.Unknown) -> str:
     if finding.nodes is None or finding.elsewhere is None:
         return f"The cause is unknown, because {doubts.because(finding.doubt)}."
     cause, other = finding.elsewhere
     return (
         f"It may fit on {listed(finding.nodes)}, where {doubts.because(finding.doubt)}. "
-        f"On the other nodes the cause is {cause}: {_sentence(asked, cause, other)}"
+        f"On the other nodes the cause is {cause}: {sentence(resource, units, cause, other)}"
     )
 
 
@@ -83,8 +131,23 @@ def _not_offered(resource: str, finding: findings.NotOffered) -> str:
     if finding.classes:
         return f"No node publishes a device of the class {some(finding.classes)}; check that class and its driver."
     near = difflib.get_close_matches(resource, finding.advertised, n=3, cutoff=0)
-    hint = f"The nearest names are {some(near)}." if near else "None advertises any GPU; check the device plugin."
+    hint = f"The nearest names are {some(near)}." if near else _no_gpu_node(finding)
     return f"No node advertises {resource}. {hint}"
+
+
+def _no_gpu_node(finding: findings.NotOffered) -> str:
+    if finding.labelled_nodes:
+        return f"No GPU is advertised at all, though labels show some on {counted(finding.labelled_nodes, 'node')}."
+    return "There is no GPU node at all. If its pool is scaled to zero, see why the autoscaler adds none."
+
+
+def _rollout(finding: findings.Rollout) -> str:
+    downtime = " With one replica that means downtime." if finding.bound_pods == 1 else ""
+    return (
+        f"The rollout of Deployment {finding.deployment} is stuck. It would fit without "
+        f"{counted(finding.old_pods, 'pod')} of the earlier revision, which must stay until a new one is Ready. "
+        f"Set the strategy's rollingUpdate to `maxSurge: 0, maxUnavailable: 1`.{downtime}"
+    )
 
 
 def _no_node_selected(resource: str, finding: findings.NoNodeSelected) -> str:
@@ -93,7 +156,10 @@ def _no_node_selected(resource: str, finding: findings.NoNodeSelected) -> str:
         for key, value, values in finding.misses
     )
     have = f"{counted(finding.offering, 'node')} with {resource}"
-    return f"Its node selector and affinity match none of the {have}.{''.join(hints)}"
+    found = f"Its node selector and affinity match none of the {have}.{''.join(hints)}"
+    if finding.no_node_at_all:
+        return f"{found} If they name a pool that is scaled to zero, they are right; see its autoscaler."
+    return found
 
 
 def _taint(taint: Taint) -> str:
@@ -141,4 +207,6 @@ def _shortage(finding: findings.FreeUnits) -> str:
 
 
 def _trouble(state: str, unhealthy: int) -> str:
-    return {"cordoned": "cordoned", "not_ready": "not Ready"}.get(state) or counted(unhealthy, "unhealthy unit")
+    return {"cordoned": "cordoned", "not_ready": "not Ready", "removing": "being removed by an autoscaler"}.get(
+        state
+    ) or counted(unhealthy, "unhealthy unit")

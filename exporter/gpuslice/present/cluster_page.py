@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from gpuslice.analysis.cluster import ClusterReport
 from gpuslice.model.health import SourceStatus
 from gpuslice.model.quantity import format_duration
-from gpuslice.present.causes import detail
+from gpuslice.present.causes import pod_detail
+from gpuslice.present.jobs import job_detail
 from gpuslice.present.page import Html, draw_sources, tag
+from gpuslice.present.wording import some
 
 _MOST_ROWS = 50
 
@@ -25,7 +27,7 @@ def draw_cluster(report: ClusterReport | None, sources: Sequence[SourceStatus], 
             f"{blocker.diagnosis.units} × {blocker.diagnosis.resource}",
             format_duration(now - blocker.pod.created) if blocker.pod.created else "",
             blocker.diagnosis.cause,
-            detail(blocker.diagnosis),
+            pod_detail(blocker, now),
         )
         for blocker in report.blockers[:_MOST_ROWS]
     ]
@@ -34,12 +36,15 @@ def draw_cluster(report: ClusterReport | None, sources: Sequence[SourceStatus], 
             pool.name,
             pool.resource,
             *(f"{units:g}" for units in (pool.advertised, pool.held, pool.free, pool.unavailable)),
+            f"{report.unmet[pool.name, pool.resource]:g}",
             f"{pool.fragmentation:.0%}",
         )
         for pool in report.pools
     ]
+    known = {(pool.name, pool.resource) for pool in report.pools}
+    pools += [(*key, "0", "0", "0", "0", f"{units:g}", "") for key, units in report.unmet.items() if key not in known]
     shown = f" (the oldest {_MOST_ROWS} of {len(report.blockers)})" if len(report.blockers) > _MOST_ROWS else ""
-    header = ("Pool", "Resource", "Advertised", "Held", "Free", "Unavailable", "Fragmentation")
+    header = ("Pool", "Resource", "Advertised", "Held", "Free", "Unavailable", "Pending", "Fragmentation")
     return tag(
         "div",
         tag(
@@ -51,5 +56,30 @@ def draw_cluster(report: ClusterReport | None, sources: Sequence[SourceStatus], 
             else tag("p", "Nobody waits."),
             id="pending",
         ),
-        tag("section", tag("h2", "Pools"), _table(header, pools), id="pools"),
+        _jobs(report, now),
+        tag("section", tag("h2", "Pools"), _table(header, pools), _mute_nodes(report), id="pools"),
     )
+
+
+def _jobs(report: ClusterReport, now: float) -> list[Html]:
+    jobs = sorted(
+        (job for job in report.jobs if job.expires is None or now < job.expires), key=lambda job: job.created or now
+    )
+    rows = [
+        (
+            f"{each.job.kind} {each.job.namespace}/{each.job.name}",
+            f"{len(each.placed)} of {each.pods}",
+            format_duration(now - each.created) if each.created else "",
+            each.cause,
+            job_detail(each, now),
+        )
+        for each in jobs[:_MOST_ROWS]
+    ]
+    shown = f" (the oldest {_MOST_ROWS} of {len(jobs)})" if len(jobs) > _MOST_ROWS else ""
+    table = _table(("Job", "Pods placed", "Waiting", "Cause", "Detail"), rows)
+    return [tag("section", tag("h2", f"Waiting jobs{shown}"), table, id="jobs")] if rows else []
+
+
+def _mute_nodes(report: ClusterReport) -> list[Html]:
+    text = f"These have GPUs by their labels, and advertise none: {some(report.mute_nodes, 20)}."
+    return [tag("p", text, class_="notice")] if report.mute_nodes else []

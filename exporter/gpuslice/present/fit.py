@@ -1,7 +1,12 @@
 """What `fit` says beside its count."""
 
+from collections.abc import Iterable, Iterator
+
+from gpuslice.analysis.refusals import mps_forbids, refused_lately
 from gpuslice.analysis.scheduling.fit import Caveat, Fit
 from gpuslice.analysis.scheduling.request import Request
+from gpuslice.analysis.scheduling.state import ClusterState
+from gpuslice.model.pods import Pod
 from gpuslice.present import doubts
 from gpuslice.present.wording import some
 
@@ -20,14 +25,14 @@ _CAVEATS = {
 }
 
 
-def doubts_about(fit: Fit, request: Request) -> list[str]:
+def doubts_about(fit: Fit, request: Request, *, of_count: bool = True) -> list[str]:
     """All that could make the scheduler place another number."""
     count, notes = fit.count, []
-    if count.most is None:
+    if of_count and count.most is None:
         notes.append(
             f"The count may depend on the scheduler's choices. At least {count.least} are placed, whatever those are."
         )
-    elif count.most > count.least:
+    elif of_count and count.most and count.most > count.least:
         notes.append(f"The count depends on the scheduler's choices: always {count.least}, and up to {count.most}.")
     notes += (_CAVEATS[caveat] for caveat in fit.caveats)
     notes += (f"Fewer may fit. {sentence}" for sentence in doubts.not_checked(fit.unchecked))
@@ -36,6 +41,26 @@ def doubts_about(fit: Fit, request: Request) -> list[str]:
     if request.unmodelled:
         notes.append(f"{doubts.not_modelled('It', request.unmodelled)}, so fewer may fit.")
     return notes
+
+
+def kubelet_warnings(state: ClusterState, pod: Pod, nodes: Iterable[str], now: float) -> Iterator[str]:
+    """The scheduler would place the pod on these nodes. Their kubelets may then refuse it."""
+    nodes = list(nodes)
+    if shared := [name for name in nodes if mps_forbids(state.nodes.by_name[name], pod, state.resources)]:
+        yield (
+            f"The device plugin would refuse it on {some(shared, 9)}: under MPS a container can have only one unit. "
+            "The scheduler does not know that, so those places are counted."
+        )
+    refused = refused_lately(state.of(Pod).values(), pod, state.resources, now)
+    by_reason: dict[str, list[str]] = {}
+    for name in nodes:
+        if name in refused and name not in shared and (refusal := refused[name].refusal):
+            by_reason.setdefault(refusal.reason, []).append(name)
+    for reason, names in by_reason.items():
+        yield (
+            f"The kubelet on {some(names, 9)} has lately refused such a pod ({reason}), and may refuse this one too; "
+            f"see `gpuslice why {refused[names[0]].ref}`."
+        )
 
 
 def remarks(fit: Fit, request: Request) -> list[str]:

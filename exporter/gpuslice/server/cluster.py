@@ -14,6 +14,7 @@ from gpuslice.analysis.scheduling.work import Allowance, Missing
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.dra import collect_dra
 from gpuslice.metrics.exporter import collect_build, collect_optional_kinds, collect_sources
+from gpuslice.metrics.jobs import collect_jobs
 from gpuslice.metrics.pending import collect_pending
 from gpuslice.metrics.pools import collect_pools
 from gpuslice.metrics.render import Renderer, render_once
@@ -57,6 +58,7 @@ class Settings:
     resources: GpuResources = GpuResources()
     pool_label: str | None = None
     dra_devices: bool = True
+    batch_schedulers: frozenset[str] = frozenset()
 
 
 class ClusterExporter:
@@ -100,7 +102,8 @@ class ClusterExporter:
         self._analyse()
         samples.include(self._standing)
         if self._report:
-            collect_pending(samples, self._report.blockers, self._clock())
+            collect_pending(samples, self._report.blockers, self._clock(), self._settings.batch_schedulers)
+            collect_jobs(samples, self._report.jobs, self._clock())
         return self._report, statuses
 
     def _analyse(self) -> None:

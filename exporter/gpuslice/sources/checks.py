@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from gpuslice.analysis.node.devices import merge_devices
 from gpuslice.analysis.node.report import analyse_node
@@ -18,10 +18,14 @@ from gpuslice.sources.driver import Cuda, Nvml
 from gpuslice.sources.kubelet.client import Kubelet
 from gpuslice.sources.kubernetes import catalogue
 from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
+from gpuslice.sources.kubernetes.api.discovery import Discovery
+from gpuslice.sources.kubernetes.kind import Kind
 from gpuslice.sources.kubernetes.one_node import read_local_once
 from gpuslice.sources.procfs import Procfs
 
 Status = Literal["ok", "failed", "skipped"]
+
+_FOR_DRA = {kind.plural for kind in catalogue.dra()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +61,12 @@ def check_cluster(kubeconfig: str | None, context: str | None, timeout: float, n
         reached = Check("API server", "skipped" if node else "failed", "no cluster is configured; set --kubeconfig")
     yield reached
     for connection in connections:
-        for kind in catalogue.NODE_ACCOUNT if node else catalogue.CLUSTER_ACCOUNT:
-            for check in _check_permissions(connection, kind.path):
-                if check.status == "failed" and kind in (*catalogue.OPTIONAL, *catalogue.FOR_DEFRAG):
+        kinds = {kind.qualified: kind for kind in (catalogue.NODE_ACCOUNT if node else catalogue.CLUSTER_ACCOUNT)}
+        discovery = Discovery(connection)
+        for kind in kinds.values():
+            for check in _check_permissions(connection, discovery, kind):
+                is_optional = kind not in catalogue.REQUIRED and kind.plural not in _FOR_DRA
+                if check.status == "failed" and is_optional:
                     check = replace(check, status="skipped", detail=f"it is optional; {check.detail}")
                 yield check
         if node:
@@ -70,20 +77,21 @@ def _find_node(connection: Connection, name: str) -> str:
     return read_local_once(connection, name, lambda _: None).node.name
 
 
-def _check_permissions(connection: Connection, path: str) -> Iterator[Check]:
+def _check_permissions(connection: Connection, discovery: Discovery, kind: Kind[Any]) -> Iterator[Check]:
     """Trying each verb shows what an access review would, and needs no write."""
 
     def listing() -> str:
-        connection.get(path, {"limit": 1})
+        connection.get(discovery.as_served(kind).path, {"limit": 1})
         return "allowed"
 
     def watching() -> str:
+        path = discovery.as_served(kind).path
         with connection.stream(path, {"watch": "true", "fieldSelector": "metadata.name=-", "timeoutSeconds": 1}, 5):
             return "allowed"
 
-    kind = path.rpartition("/")[2]
-    yield _attempt(f"list {kind}", listing)
-    yield _attempt(f"watch {kind}", watching)
+    yield (listed := _attempt(f"list {kind.qualified}", listing))
+    if not (kind.custom and listed.status == "skipped"):
+        yield _attempt(f"watch {kind.qualified}", watching)
 
 
 def check_kubelet(socket: str, resources: GpuResources) -> Check:

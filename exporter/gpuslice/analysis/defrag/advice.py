@@ -63,9 +63,11 @@ def advise(state: ClusterState, pod: Pod, rules: EvictionRules, time_used: Calla
             return Advice(blocker, Outcome.UNKNOWN, gang, conclusive=False)
         if blocker.diagnosis.cause in _BEYOND_MOVES:
             return Advice(blocker, Outcome.BEYOND_MOVES, gang)
-    if gang and len(gang.placed) + len(gang.waiting) < gang.size:
+    if isinstance(short := blockers[0].diagnosis.finding, findings.UnitsForAll) and short.beyond_moves:
+        return replace(advice, outcome=Outcome.BEYOND_MOVES)
+    if gang and gang.unseen:
         return replace(advice, outcome=Outcome.INCOMPLETE_GANG)
-    if not gang and blockers[0].diagnosis.cause is Cause.OTHER:
+    if findings.would_run(blockers[0].diagnosis.finding):
         return replace(advice, outcome=Outcome.BEYOND_MOVES)
     if len(waiting) == 1 and (leaving := _terminating_in_the_way(state, pod)):
         return replace(advice, outcome=Outcome.ROOM_IS_COMING, stuck={Objection.TERMINATING: leaving})

@@ -8,9 +8,9 @@ from gpuslice.analysis.defrag.eviction import Objection
 from gpuslice.analysis.scheduling.allocators import Allocator, Hardware
 from gpuslice.analysis.scheduling.binding import evict
 from gpuslice.analysis.scheduling.filters import Verdict
+from gpuslice.analysis.scheduling.filters.pod_matching import likeness
 from gpuslice.analysis.scheduling.filters.refusal import Reason
 from gpuslice.analysis.scheduling.node_sets import NodeSet, union
-from gpuslice.analysis.scheduling.pending import likeness
 from gpuslice.analysis.scheduling.request import OTHER_DEVICES, Request, request_of
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.model.cluster import Unread

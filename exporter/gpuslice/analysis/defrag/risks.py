@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from gpuslice.analysis.defrag.eviction import is_replica
 from gpuslice.analysis.defrag.search import Plan, Planner
-from gpuslice.analysis.defrag.trial import bear_on_each_other, seat
+from gpuslice.analysis.defrag.trial import seat
 from gpuslice.analysis.defrag.workloads import is_serving
 from gpuslice.analysis.scheduling.binding import bind, evict
 from gpuslice.analysis.scheduling.filters import Verdict
+from gpuslice.analysis.scheduling.filters.pod_matching import bear_on_each_other, likeness
 from gpuslice.analysis.scheduling.filters.refusal import Reason
 from gpuslice.analysis.scheduling.gangs import gang_of
 from gpuslice.analysis.scheduling.matching import ignores_cordon
 from gpuslice.analysis.scheduling.node_sets import union
-from gpuslice.analysis.scheduling.pending import likeness
 from gpuslice.analysis.scheduling.request import request_of
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.model.cluster import Unread
@@ -100,7 +100,7 @@ def _are_interchangeable(state: ClusterState, pods: Sequence[Pod]) -> bool:
 
 def _lost_work(state: ClusterState, pod: Pod) -> LostWork | None:
     if gang := gang_of(state, pod):
-        return LostWork(gang.namespace, gang.kind, gang.name, len(gang.placed))
+        return LostWork(*gang.job, len(gang.placed))
     if pod.controller and not is_replica(pod):
         return LostWork(pod.namespace, pod.controller.kind, pod.controller.name)
     return None

@@ -11,10 +11,11 @@ from gpuslice.analysis.defrag.sites import Occupant, Site, after, find_sites, le
 from gpuslice.analysis.defrag.trial import Seats, Trial, seat
 from gpuslice.analysis.scheduling.binding import evict
 from gpuslice.analysis.scheduling.filters import Verdict
-from gpuslice.analysis.scheduling.request import request_of
+from gpuslice.analysis.scheduling.node_sets import NodeSet
+from gpuslice.analysis.scheduling.request import Request, request_of
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.analysis.units import size_of
-from gpuslice.model.pods import Pod, PodRef
+from gpuslice.model.pods import Pod, PodRef, PodSpec
 
 _EXACT_SHARE = 0.75
 """Of the time allowed. The rest is kept for a greedy plan."""
@@ -54,7 +55,8 @@ class _OutOfTimeError(Exception):
 
 
 class Planner:
-    """One pod gets a shortest plan. Several get their nodes one after another, each the cheapest that is left."""
+    """One pod gets a shortest plan. Several first get the cheapest nodes one after another, and then
+    a shorter plan is looked for."""
 
     def __init__(
         self, state: ClusterState, waiting: Sequence[Pod], rules: EvictionRules, time_used: Callable[[], float]
@@ -65,6 +67,7 @@ class Planner:
         self._limit = _EXACT_SHARE
         self._best: Plan | None = None
         self._stuck: dict[PodRef, tuple[Objection, Pod]] = {}
+        self._untouched: dict[PodSpec, tuple[NodeSet, list[Site]]] = {}
         self._has_terms = any(p.spec.pod_affinity or p.spec.pod_anti_affinity or p.spec.spreads for p in waiting)
         self.objections = Objections(state, rules, waiting)
         self.homes = Homes(state, self._check_time, across_products=rules.permissions.across_products)
@@ -83,11 +86,53 @@ class Planner:
     def search(self) -> Plan | None:
         plan: Plan | None = Plan()
         for pod in self._waiting:
-            if plan is not None:
-                had_choice = bool(plan.seats)
-                plan = self._extend(plan, pod)
-                self.conclusive &= not had_choice or (plan is not None and len(plan.moves) <= 1)
+            plan = plan and self._extend(plan, pod)
+        if len(self._waiting) > 1 and not self.out_of_time:
+            self._best = plan
+            try:
+                self._improve(Plan())
+            except _OutOfTimeError:
+                self.conclusive, self.out_of_time = False, True
+            return self._best
         return plan
+
+    def _improve(self, plan: Plan) -> None:
+        """Try every choice for the members that have no node yet, while it could give fewer moves than the best."""
+        pod, *later = self._waiting[len(plan.seats) :]
+        sites = [found for site in self._sites(plan, pod, every=True) if (found := self._movable(plan, pod, site))]
+        ranked = sorted(((least_moves(s.deficit, s.occupants) or 0, s) for s in sites), key=lambda each: each[0])
+        twins = 1 + sum(self._are_twins(pod, other) for other in later)
+        nodes = -(-twins // self._most_on_a_node(pod))
+        if len(ranked) < nodes or not self._could_improve(plan, sum(least for least, _ in ranked[:nodes])):
+            return
+        before = plan.seats[-1][1] if plan.seats and self._are_twins(pod, plan.seats[-1][0]) else ""
+        for least, site in ranked:
+            for size in range(least, len(site.occupants) + 1) if site.node >= before else ():
+                if not self._could_improve(plan, size):
+                    break
+                for leaving in subsets(site, size, self._kind, self._check_time):
+                    self._check_time()
+                    further = Plan((*plan.seats, (pod, site.node)), (*plan.moves, *(Move(p, "") for p in leaving)))
+                    if not later:
+                        self._consider(plan, pod, site.node, leaving)
+                    elif self._rules.within_budgets([move.pod for move in further.moves]):
+                        self._improve(further)
+
+    def _could_improve(self, plan: Plan, more_moves: int) -> bool:
+        return self._best is None or len(plan.moves) + more_moves < len(self._best.moves)
+
+    def _are_twins(self, one: Pod, other: Pod) -> bool:
+        return one.spec == other.spec and not (
+            one.claims or one.volumes or other.claims or other.volumes or self._has_terms
+        )
+
+    def _most_on_a_node(self, pod: Pod) -> int:
+        counts = [len(self._waiting)]
+        for allocator in request_of(self._state, pod).allocators:
+            gpus = allocator.availability(pod)
+            if gpus.units and gpus.whole_units:
+                counts.append(gpus.advertised.of(gpus.advertised.highest(gpus.offering)) // gpus.units)
+        return max(1, min(counts))
 
     def _check_time(self) -> None:
         if self._time_used() > self._limit:
@@ -110,25 +155,38 @@ class Planner:
             self._search_greedily(plan, pod, (site for _, site in ranked))
         return self._best
 
-    def _sites(self, plan: Plan, pod: Pod) -> list[Site]:
-        """As they would be once the plan so far has been carried out."""
+    def _sites(self, plan: Plan, pod: Pod, *, every: bool = False) -> list[Site]:
+        """As they would be once the plan so far has been carried out. Without `every`, only the best free ones."""
         state = self._state
         uncordoned = state.lasting("uncordoned", lambda: state.nodes.where(lambda node: not node.cordoned))
         with state.fork():
             for move in plan.moves:
                 evict(state, move.pod)
-            seat(state, plan.seats)
+            if not seat(state, plan.seats):
+                return []
             request = request_of(state, pod)
             free = Verdict(state, request).feasible & uncordoned
             for allocator in request.allocators:
                 free &= ~allocator.availability(pod).replicas
-            if not free:
-                return list(find_sites(state, request, uncordoned))
+            if every or not free:
+                return self._find_sites(plan, request, uncordoned)
             # A member that needs no move takes a node that is cordoned anyway, or else the one with the least to spare.
             free = free & state.nodes.named(plan.cordoned) or free
             for allocator in request.allocators:
                 free = allocator.availability(pod).free.lowest(free)
             return list(find_sites(state, request, free))
+
+    def _find_sites(self, plan: Plan, request: Request, among: NodeSet) -> list[Site]:
+        """With no rule between pods, a plan changes only its own nodes. The others are looked at once for all twins."""
+        state, pod = self._state, request.pod
+        if not (self._are_twins(pod, pod) and self.homes.is_plain(pod)):
+            return list(find_sites(state, request, among))
+        touched = state.nodes.named(plan.cordoned)
+        seen, sites = self._untouched.get(pod.spec, (0, []))
+        sites += find_sites(state, request, among & ~touched & ~seen)
+        self._untouched[pod.spec] = seen | among & ~touched, sites
+        cordoned = set(plan.cordoned)
+        return [*(site for site in sites if site.node not in cordoned), *find_sites(state, request, among & touched)]
 
     def _search_exactly(self, plan: Plan, pod: Pod, ranked: list[tuple[int, Site]]) -> None:
         """A site's occupants are looked into only once its lower bound comes up."""
@@ -142,7 +200,8 @@ class Planner:
                 if (found := movable[site.node]) and size <= len(found.occupants):
                     for pods in subsets(found, size, self._kind, self._check_time):
                         self._consider(plan, pod, site.node, pods)
-                if self._best and not size:
+                # Only the last member's choice decides between plans of one length.
+                if self._best and (not size or len(self._best.seats) < len(self._waiting)):
                     return
             if self._best:
                 return

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from gpuslice.analysis.defrag.homes import Homes
 from gpuslice.analysis.scheduling.binding import bind, evict
 from gpuslice.analysis.scheduling.filters import Verdict, resources
-from gpuslice.analysis.scheduling.filters.pod_matching import matches
+from gpuslice.analysis.scheduling.filters.pod_matching import bear_on_each_other, wide_terms
 from gpuslice.analysis.scheduling.node_sets import NodeSet
-from gpuslice.analysis.scheduling.pod_terms import resolve
 from gpuslice.analysis.scheduling.request import Request, request_of
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.analysis.units import whole_request
 from gpuslice.model.nodes import Node
-from gpuslice.model.pods import Pod, PodTerm
+from gpuslice.model.pods import Pod
 
 Seats = Sequence[tuple[Pod, str]]
 """The waiting pods, each with the node that it is to get."""
@@ -29,21 +28,6 @@ def seat(state: ClusterState, seats: Seats) -> bool:
             return False
         bind(state, request, state.nodes.by_name[node])
     return True
-
-
-def wide_terms(state: ClusterState, pod: Pod) -> list[PodTerm]:
-    """The pod's terms through which a pod on one node bears on other nodes."""
-
-    def is_wide(key: str) -> bool:
-        return len(state.nodes.by_label(key)) < state.nodes.with_label(key).bit_count()
-
-    apart = (term for term in pod.spec.pod_anti_affinity if is_wide(term.topology_key))
-    return [resolve(term, pod) for term in (*apart, *pod.spec.pod_affinity, *(each.term for each in pod.spec.spreads))]
-
-
-def bear_on_each_other(state: ClusterState, one: Pod, other: Pod) -> bool:
-    pairs = ((one, other), (other, one))
-    return any(matches(state, term, second) for first, second in pairs for term in wide_terms(state, first))
 
 
 @dataclass(frozen=True, slots=True)

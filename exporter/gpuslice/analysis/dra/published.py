@@ -67,6 +67,9 @@ class Published:
     def nodes_claimed_by(self, pod: PodRef) -> set[str]:
         return set().union(*map(self._near, self.reserved_for(pod)))
 
+    def has_slices(self, node: str) -> bool:
+        return node in self._pools
+
     def nodes(self) -> list[str]:
         return sorted(self._pools)
 

@@ -13,12 +13,13 @@ from gpuslice.analysis.node.mig import count_hidden, withdraw_layouts
 from gpuslice.analysis.node.processes import PodIndex, attribute
 from gpuslice.analysis.node.sharing import ResourceSharing, card_share, describe_sharing, runs_mps
 from gpuslice.analysis.node.tenants import DeviceReport, DeviceUnits, uncarved_slices
+from gpuslice.analysis.refusals import is_own_fault
 from gpuslice.analysis.units import Usage, count_usage
 from gpuslice.model.devices import Device
 from gpuslice.model.kubelet import KubeletReading
-from gpuslice.model.pods import PodRef
+from gpuslice.model.pods import Pod, PodRef
 from gpuslice.model.resources import SHARED_SUFFIX, GpuResources
-from gpuslice.model.snapshot import REJECTION_WINDOW, NodeSnapshot
+from gpuslice.model.snapshot import REJECTION_WINDOW, NodeObjects, NodeSnapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,8 @@ class NodeReport:
     held_gpus: Mapping[tuple[PodRef, str], float]
     rejections: int | None
     hidden_mig_devices: int | None = None
+    misfits: tuple[Pod, ...] = ()
+    """The pods among those rejections that no node of this kind would admit."""
 
 
 def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
@@ -55,7 +58,13 @@ def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
         if objects and (usage.nodes or snapshot.slices)
         else None,
         hidden_mig_devices=hidden,
+        misfits=_misfits(objects, recent, resources) if objects else (),
     )
+
+
+def _misfits(objects: NodeObjects, since: float, resources: GpuResources) -> tuple[Pod, ...]:
+    recent = (pod for pod in objects.refused if pod.refusal and (pod.refusal.at or 0) > since)
+    return tuple(pod for pod in recent if is_own_fault(pod, objects.node, resources))
 
 
 def _share(

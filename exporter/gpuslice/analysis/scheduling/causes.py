@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from gpuslice.analysis import units
+from gpuslice.analysis.labels import has_nvidia_gpus
 from gpuslice.analysis.scheduling import findings
 from gpuslice.analysis.scheduling.allocators import Allocator, Availability
 from gpuslice.analysis.scheduling.allocators.claims import Claims
@@ -13,6 +14,7 @@ from gpuslice.analysis.scheduling.filters.refusal import Reason, Refusal, Volume
 from gpuslice.analysis.scheduling.findings import Cause, Finding, Shortfall, Some
 from gpuslice.analysis.scheduling.matching import barring_taints, node_state
 from gpuslice.analysis.scheduling.mig_layout import wrong_layouts
+from gpuslice.analysis.scheduling.mute_nodes import not_advertising
 from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, union
 from gpuslice.analysis.scheduling.request import Request, request_of
 from gpuslice.analysis.scheduling.state import ClusterState
@@ -27,10 +29,11 @@ RULE_CAUSES = {
     Reason.VOLUME: Cause.VOLUME,
     Reason.HOST_PORT: Cause.HOST_PORT,
 }
+_WOULD_BLAME_THE_POD = (Cause.NO_SUCH_RESOURCE, Cause.SELECTOR, Cause.TAINT, Cause.SHORTAGE)
 _ON_EVERY_NODE = (VolumeProblem.MISSING, VolumeProblem.DELETING, VolumeProblem.LOST, VolumeProblem.UNBOUND)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Case:
     """One GPU resource of one pod, with the nodes narrowed step by step."""
 
@@ -73,10 +76,14 @@ def cases_of(state: ClusterState, pod: Pod) -> list[Case]:
 
 
 def find_cause(case: Case, *, ignore_gates: bool = False) -> tuple[Cause, Finding]:
-    for cause, applies in CAUSES[ignore_gates:]:
-        if (finding := applies(case)) is not None:
-            return cause, finding
-    return Cause.SHORTAGE, _shortage(case)
+    for cause, applies in CAUSES:
+        if not (ignore_gates and cause is Cause.GATED) and (finding := applies(case)) is not None:
+            break
+    else:
+        cause, finding = Cause.SHORTAGE, _shortage(case)
+    if cause in _WOULD_BLAME_THE_POD and (mute := not_advertising(case.state, case.request, case.verdict)):
+        return Cause.NOT_ADVERTISING, mute
+    return cause, finding
 
 
 def _gated(case: Case) -> Finding | None:
@@ -170,7 +177,9 @@ def _no_such_resource(case: Case) -> Finding | None:
     if case.gpus.offering or _claims_select_nothing(case):
         return None
     classes = case.allocator.classes if isinstance(case.allocator, Claims) else ()
-    return findings.NotOffered(classes, tuple(case.state.gpu_resources()))
+    index = case.state.nodes
+    labelled = case.state.lasting("labelled as GPU nodes", lambda: index.where(lambda n: has_nvidia_gpus(n.labels)))
+    return findings.NotOffered(classes, tuple(case.state.gpu_resources()), labelled.bit_count())
 
 
 def _selector(case: Case) -> Finding | None:
@@ -180,7 +189,9 @@ def _selector(case: Case) -> Finding | None:
     for key, value in sorted(case.request.pod.spec.constraints.node_selector.items()):
         if not index.by_label(key).get(value, 0) & offering:
             misses.append((key, value, _label_values(case.state, key, offering)))
-    return findings.NoNodeSelected(offering.bit_count(), tuple(misses))
+    return findings.NoNodeSelected(
+        offering.bit_count(), tuple(misses), case.verdict.refused_for(Reason.SELECTOR) == index.all
+    )
 
 
 def _label_values(state: ClusterState, key: str, among: NodeSet) -> Some:
@@ -261,7 +272,7 @@ def _unavailable(case: Case) -> Finding | None:
 
 def _shortage(case: Case) -> Finding:
     gpus, usable = case.gpus, case.usable
-    found = findings.FreeUnits(gpus.free.total(usable), gpus.units, usable.bit_count())
+    found = findings.FreeUnits(gpus.free.total(usable), gpus.units, usable.bit_count(), among=usable)
     for needed, levels in gpus.parts if found.free >= gpus.units else ():
         if levels.total(usable) < needed:
             return replace(found, free=levels.total(usable), needs=needed, part=True)

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from gpuslice.analysis.scheduling.filters.refusal import Rule
+from gpuslice.analysis.scheduling.node_sets import NodeSet
 from gpuslice.analysis.scheduling.work import Doubt
 from gpuslice.model.nodes import Taint
 from gpuslice.model.pods import PodRef
@@ -27,6 +28,8 @@ class Cause(StrEnum):
     FRAGMENTATION = "fragmentation"
     UNAVAILABLE = "unavailable"
     SHORTAGE = "shortage"
+    ROLLOUT = "rollout"
+    NOT_ADVERTISING = "not_advertising"
 
 
 class Some(NamedTuple):
@@ -88,6 +91,8 @@ class NotOffered:
     classes: tuple[str, ...]
     advertised: tuple[str, ...]
     """The GPU resources that nodes do have."""
+    labelled_nodes: int = 0
+    """Those that have NVIDIA GPUs by their labels."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +110,8 @@ class NoNodeSelected:
     offering: int
     misses: tuple[tuple[str, str, Some], ...]
     """Each label that it wants and no such node has: its key, that value, and the values that they have."""
+    no_node_at_all: bool = False
+    """Nor does any node without GPUs match."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +149,7 @@ class FreeUnits:
     on_shared_nodes: int = 0
     beyond_volumes: int = 0
     kept_for_nominated: int = 0
+    among: NodeSet = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,8 +159,58 @@ class Unavailable:
     total: int
 
 
+@dataclass(frozen=True, slots=True)
+class Rollout:
+    deployment: str
+    old_pods: int
+    bound_pods: int
+
+
+@dataclass(frozen=True, slots=True)
+class Mute:
+    nodes: Some
+
+
+@dataclass(frozen=True, slots=True)
+class RoomForAll:
+    pods: int
+    unknown: bool = False
+    """The search for places was cut short."""
+
+
+@dataclass(frozen=True, slots=True)
+class UnitsForAll:
+    resource: str
+    pods: int
+    needs: int
+    free: int
+    beyond_moves: bool
+    """Too few are free even with the nodes that these pods cannot use."""
+    among: NodeSet
+
+
+@dataclass(frozen=True, slots=True)
+class Scattered:
+    units: UnitsForAll | None
+    pods: int
+    fit: int | None
+    """How many of those have a place, where that is a simple count."""
+    each: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class MemberWithoutGpus:
+    name: str
+
+
 Finding = (
     Gated
+    | Rollout
+    | Mute
+    | RoomForAll
+    | UnitsForAll
+    | Scattered
+    | MemberWithoutGpus
     | Room
     | Unknown
     | Refused
@@ -167,3 +225,7 @@ Finding = (
     | FreeUnits
     | Unavailable
 )
+
+
+def would_run(finding: Finding) -> bool:
+    return isinstance(finding, Room) or (isinstance(finding, RoomForAll) and not finding.unknown)

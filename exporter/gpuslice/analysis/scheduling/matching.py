@@ -10,7 +10,8 @@ from gpuslice.model.selectors import Requirement, Selector
 CORDON = Taint("node.kubernetes.io/unschedulable")
 _NOT_READY = Taint("node.kubernetes.io/not-ready")
 _READINESS_KEYS = {_NOT_READY.key, "node.kubernetes.io/unreachable"}
-_STATE_KEYS = {CORDON.key, *_READINESS_KEYS}
+_REMOVAL_KEYS = {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
+_STATE_KEYS = {CORDON.key, *_READINESS_KEYS, *_REMOVAL_KEYS}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
 
@@ -57,7 +58,7 @@ def untolerated(tolerations: tuple[Toleration, ...], taints: Iterable[Taint]) ->
 
 
 def barring_taints(constraints: Constraints, node: Node) -> list[Taint]:
-    """The taints that keep the pod off, those for cordon and readiness aside."""
+    """The taints that keep the pod off, those for cordon, readiness and removal aside."""
     if not node.taints:
         return []
     return untolerated(constraints.tolerations, (taint for taint in node.taints if taint.key not in _STATE_KEYS))
@@ -82,4 +83,6 @@ def ignores_cordon(constraints: Constraints) -> bool:
 def node_state(node: Node) -> str:
     if not node.ready:
         return "not_ready"
+    if any(taint.key in _REMOVAL_KEYS for taint in node.taints):
+        return "removing"
     return "available" if is_available(node) else "cordoned"

@@ -38,6 +38,8 @@ class PodIndex:
         self.by_port = PodsBy[tuple[int, str]]()
         self.by_volume_claim = PodsBy[tuple[str, str]]()
         self.by_group = PodsBy[tuple[str, str, str]]()
+        self.by_deployment = PodsBy[tuple[str, str]]()
+        """Only the bound pods that may use devices."""
         self.by_anti_affinity = PodsBy[PodTerm]()
         self._terms: dict[tuple[str, str] | None, set[PodTerm]] = {}
         """The terms of `by_anti_affinity`, by the label that a pod must have to match."""
@@ -93,6 +95,8 @@ class PodIndex:
         for key, by_value in self._by_label.items():
             if key in pod.labels:
                 by_value.update(pod.labels[key], ref, entry)
+        if pod.may_use_devices and pod.workload and pod.workload.kind == "Deployment":
+            self.by_deployment.update((pod.namespace, pod.workload.name), ref, entry)
         for port in pod.spec.host_ports:
             self.by_port.update((port.port, port.protocol), ref, entry)
         for volume in pod.volumes:

@@ -61,6 +61,31 @@ def build_pools(state: ClusterState, blockers: Sequence[Blocker], label: str | N
     return sorted(pools, key=lambda pool: (pool.name, pool.resource))
 
 
+def unmet_demand(pools: Sequence[Pool], blockers: Iterable[Blocker], label: str | None) -> dict[tuple[str, str], float]:
+    """Each pod counts once: in the pool where most of its eligible nodes are, or else in the one that it selects."""
+    unmet: dict[tuple[str, str], float] = {(pool.name, pool.resource): 0 for pool in pools}
+    homes: dict[tuple[str, NodeSet], Pool | None] = {}
+    alone = {pool.nodes: pool for pool in reversed(pools) if pool.nodes.bit_count() == 1}
+    larger, all_alone = [pool for pool in pools if pool.nodes.bit_count() > 1], union(alone)
+
+    def home(resource: str, eligible: NodeSet) -> Pool | None:
+        first = eligible & all_alone & -(eligible & all_alone)
+        near = (pool for pool in (*larger, alone.get(first)) if pool and pool.nodes & eligible)
+        return max(
+            near, key=lambda pool: (pool.resource == resource, (pool.nodes & eligible).bit_count()), default=None
+        )
+
+    for blocker in blockers:
+        asked, selector = blocker.diagnosis, blocker.pod.spec.constraints.node_selector
+        if (key := (asked.resource, asked.eligible)) not in homes:
+            homes[key] = home(*key)
+        pool = homes[key]
+        selected = selector.get(label, "") if label else node_product(selector)
+        name = pool.name if pool else selected or "none"
+        unmet[name, asked.resource] = unmet.get((name, asked.resource), 0) + asked.units
+    return unmet
+
+
 def _shape(pod: Pod, units: int) -> Shape:
     request = effective_request(pod.spec)
     return Shape(units, request.get("cpu", 0), request.get("memory", 0))

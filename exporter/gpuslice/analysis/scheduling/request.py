@@ -1,5 +1,7 @@
 """All that a pod needs of a node."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpuslice.analysis import units
@@ -7,8 +9,9 @@ from gpuslice.analysis.scheduling.allocators import Allocator
 from gpuslice.analysis.scheduling.allocators.claims import for_claims, for_extended
 from gpuslice.analysis.scheduling.allocators.whole_units import WholeUnits
 from gpuslice.analysis.scheduling.node_sets import NodeSet
+from gpuslice.analysis.scheduling.schedulers import is_kube_scheduler
 from gpuslice.analysis.scheduling.state import ClusterState
-from gpuslice.model.pods import DEFAULT_SCHEDULER, Pod
+from gpuslice.model.pods import Pod
 from gpuslice.model.quantity import Amounts
 
 OTHER_DEVICES = "claims for other devices"
@@ -31,6 +34,17 @@ def asks_for_gpus(state: ClusterState, pod: Pod) -> bool:
     return bool(pod.claims or units.gpu_request(pod.spec, state.resources))
 
 
+def gpus_asked(state: ClusterState, pod: Pod) -> Mapping[str, int]:
+    """By resource. What a bound pod's claims have counts as asked."""
+    if not pod.claims:
+        return units.gpu_request(pod.spec, state.resources)
+    asked = Counter(each.device.driver for claim in state.dra.reserved_for(pod.ref) for each in claim.allocations or ())
+    for allocator in request_of(state, pod).allocators:
+        gpus = allocator.availability(pod)
+        asked[gpus.resource] += gpus.units
+    return {name: n for name, n in asked.items() if name in state.resources or name in state.resources.drivers}
+
+
 def request_of(state: ClusterState, pod: Pod) -> Request:
     gpus = units.gpu_request(pod.spec, state.resources)
     others = {resource: amount for resource, amount in units.whole_request(pod.spec).items() if resource not in gpus}
@@ -43,6 +57,6 @@ def request_of(state: ClusterState, pod: Pod) -> Request:
         claimed, foreign = for_claims(state, pod)
         allocators += [claimed] if claimed else []
         unmodelled += (OTHER_DEVICES,) if foreign else ()
-    if pod.spec.scheduler != DEFAULT_SCHEDULER:
+    if not is_kube_scheduler(pod.spec.scheduler):
         unmodelled += (f"the scheduler {pod.spec.scheduler}",)
     return Request(pod, tuple(allocators), others, unmodelled)

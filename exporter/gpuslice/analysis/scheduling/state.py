@@ -43,6 +43,7 @@ class ClusterState:
         self._momentary: dict[Hashable, Any] = {}
         self._lasting: dict[Hashable, Any] = {}
         self._unused: dict[Hashable, Any] = {}
+        self._indexes: dict[type, dict[Hashable, Any]] = {}
         self._undo: list[list[Change]] = []
         for item in cluster.objects():
             self.put(item)
@@ -50,6 +51,16 @@ class ClusterState:
     def of(self, kind: type[T]) -> Mapping[Any, T]:
         """The objects of one type, by their key."""
         return self._objects[kind]
+
+    def indexed(self, kind: type[T], key: Callable[[T], Hashable]) -> Mapping[Hashable, list[T]]:
+        """The objects of one type by another key. The index is kept until one of them changes."""
+        indexes = self._indexes.setdefault(kind, {})
+        if key not in indexes:
+            indexes[key] = {}
+            for _, item in sorted(self.of(kind).items()):
+                indexes[key].setdefault(key(item), []).append(item)
+        found: Mapping[Hashable, list[T]] = indexes[key]
+        return found
 
     def unread(self, plural: str) -> Unread | None:
         return self.of(Unread).get(plural)
@@ -95,6 +106,7 @@ class ClusterState:
         if self._undo:
             self._undo[-1].append(Change(new, False) if old is None else Change(old, True))
         self.version += 1
+        self._indexes.pop(kind, None)
         if self._momentary:
             self._momentary = {}
         if kind is Node:

@@ -6,9 +6,14 @@ from typing import Any
 from gpuslice.sources.kubernetes.kind import Kind
 from gpuslice.sources.kubernetes.kinds.budgets import BUDGETS
 from gpuslice.sources.kubernetes.kinds.claims import CLAIMS, CLASSES, TEMPLATES
+from gpuslice.sources.kubernetes.kinds.events import EVENTS
+from gpuslice.sources.kubernetes.kinds.jobs import JOBS, OPERATORS_JOBS, REPLICA_SETS, STATEFUL_SETS
+from gpuslice.sources.kubernetes.kinds.kueue import QUEUES, WORKLOADS
 from gpuslice.sources.kubernetes.kinds.namespaces import NAMESPACES
 from gpuslice.sources.kubernetes.kinds.nodes import NODES
+from gpuslice.sources.kubernetes.kinds.pod_groups import POD_GROUPS, VOLCANO_QUEUES
 from gpuslice.sources.kubernetes.kinds.pods import PODS
+from gpuslice.sources.kubernetes.kinds.quotas import QUOTAS
 from gpuslice.sources.kubernetes.kinds.slices import slices
 from gpuslice.sources.kubernetes.kinds.volumes import STORAGE_CLASSES, VOLUME_CLAIMS, VOLUMES
 
@@ -19,6 +24,12 @@ REQUIRED: Kinds = (NODES, PODS)
 OPTIONAL: Kinds = (TEMPLATES, NAMESPACES, VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES)
 """Without one of these, each answer that it could change says so."""
 
+FOR_JOBS: Kinds = (JOBS, QUOTAS, WORKLOADS, *QUEUES, *POD_GROUPS, VOLCANO_QUEUES, *OPERATORS_JOBS, *EVENTS)
+"""Each tells of work that has no pods, or of what pods belong to. Without one, only that is lost."""
+
+UNDER_QUOTAS: Kinds = (REPLICA_SETS, STATEFUL_SETS)
+"""They matter only where a ResourceQuota can refuse their pods."""
+
 FOR_DEFRAG: Kinds = (BUDGETS,)
 
 
@@ -28,4 +39,4 @@ def dra(drivers: Collection[str] = ()) -> Kinds:
 
 
 NODE_ACCOUNT: Kinds = (*REQUIRED, slices(()))
-CLUSTER_ACCOUNT: Kinds = (*REQUIRED, *dra(), *OPTIONAL, *FOR_DEFRAG)
+CLUSTER_ACCOUNT: Kinds = (*REQUIRED, *dra(), *OPTIONAL, *FOR_JOBS, *UNDER_QUOTAS, *FOR_DEFRAG)

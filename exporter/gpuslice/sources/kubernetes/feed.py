@@ -12,6 +12,7 @@ from gpuslice.model.health import SourceStatus
 from gpuslice.sources.health import Health
 from gpuslice.sources.kubernetes import catalogue
 from gpuslice.sources.kubernetes.api.connection import Connection
+from gpuslice.sources.kubernetes.api.discovery import Discovery
 from gpuslice.sources.kubernetes.api.mirror import Mirror
 from gpuslice.sources.kubernetes.api.watch import Watch
 from gpuslice.sources.kubernetes.kind import Kind
@@ -65,12 +66,13 @@ class WatchedCluster:
         self._required = [_Backlog(self._core.watch(kind)) for kind in catalogue.REQUIRED]
         self._claims = [_Backlog(self._dra.watch(kind)) for kind in catalogue.dra(drivers or ())] if self._dra else []
         self._slices = catalogue.dra()[0]
+        discovery = Discovery(connection)
         self._optional = [
-            _Backlog(Watch(connection, kind, silence, notify, notify, self._core.health.complain, optional=True))
-            for kind in catalogue.OPTIONAL
+            _Backlog(Watch(connection, kind, silence, notify, notify, self._core.health.complain, discovery=discovery))
+            for kind in (*catalogue.OPTIONAL, *catalogue.FOR_JOBS, *catalogue.UNDER_QUOTAS)
             if drivers or kind.group != self._slices.group
         ]
-        self._unread: dict[str, Unread] = {}
+        self._unread: dict[tuple[str, str], Unread] = {}
         self.healths: Sequence[Health] = [mirror.health for mirror in (self._core, self._dra) if mirror]
 
     def start(self, stop: threading.Event) -> None:
@@ -93,7 +95,7 @@ class WatchedCluster:
     def optional_kinds(self) -> dict[str, bool]:
         """Whether each optional kind is being read. One that the cluster does not serve is left out."""
         return {
-            watch.kind.plural: watch.error is None
+            watch.kind.qualified: watch.error is None
             for watch in (backlog.watch for backlog in self._optional)
             if watch.tried and not (watch.error and watch.error.reason is Reason.NOT_SERVED)
         }
@@ -127,9 +129,9 @@ class WatchedCluster:
         return None
 
     def _mark(self, kind: Kind[Any], missing: Unread | None) -> Iterator[Change]:
-        before = self._unread.pop(kind.plural, None)
+        before = self._unread.pop((kind.qualified, kind.selector), None)
         if missing:
-            self._unread[kind.plural] = missing
+            self._unread[kind.qualified, kind.selector] = missing
             if missing != before:
                 yield Change(missing, True)
                 if missing.fix and kind is not self._slices:

@@ -29,6 +29,13 @@ class Kind(Generic[M]):
     selector: str = ""
     needed_by: Callable[[Pod], bool] | None = None
     """If given, a command lists the kind only where some pod makes it matter."""
+    custom: bool = False
+    """Other groups have a kind of this name, or its versions come and go, so the served one is looked up."""
+
+    @property
+    def qualified(self) -> str:
+        """As kubectl takes it."""
+        return f"{self.plural}.{self.group}" if self.custom else self.plural
 
     @property
     def group(self) -> str:

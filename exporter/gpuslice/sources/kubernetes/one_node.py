@@ -51,7 +51,7 @@ class LocalObjects:
     ) -> None:
         self._name = name
         self._resources = resources
-        self._rejections: dict[tuple[str, ...], float] = {}
+        self._rejections: dict[tuple[str, ...], tuple[float, Pod]] = {}
         self.mirror = Mirror(connection, health, silence, self._check)
         self._nodes = self.mirror.watch(_node(name))
         self._pods = self.mirror.watch(_pods(name, self._unfinished))
@@ -60,24 +60,24 @@ class LocalObjects:
         nodes = self._nodes.values()
         if not nodes or not self.mirror.health.fresh:
             return None
-        return NodeObjects(nodes[0], self._pods.values(), tuple(self._rejections.values()))
+        times, refused = zip(*self._rejections.values(), strict=True) if self._rejections else ((), ())
+        return NodeObjects(nodes[0], self._pods.values(), times, refused)
 
     def _check(self) -> SourceError | None:
         return None if self._nodes.values() else _unknown_node(self._name)
 
     def _unfinished(self, item: pod_fields.Pod) -> Pod | None:
-        """Finished pods can pile up by the thousand, so all that is kept of them is the newest rejection times."""
+        """Finished pods can pile up by the thousand, so only those that were refused last are kept."""
         pod = to_pod(item, runtime=True)
         if not pod.finished:
             return pod
-        runtime = pod.runtime
-        if runtime and runtime.rejected_at and (pod.claims or gpu_request(pod.spec, self._resources)):
-            oldest = time.time() - REJECTION_WINDOW
-            if runtime.rejected_at > oldest and runtime.uids not in self._rejections:
-                recent = sorted((at, uids) for uids, at in self._rejections.items() if at > oldest)
-                kept = {uids: at for at, uids in recent[1 - MAX_REJECTIONS :]}
-                self._rejections = {**kept, runtime.uids: runtime.rejected_at}
-                self.mirror.health.notify()
+        refusal, oldest = pod.refusal, time.time() - REJECTION_WINDOW
+        uids = pod.runtime.uids if pod.runtime else ()
+        is_new = refusal and refusal.about_devices and (refusal.at or 0) > oldest and uids not in self._rejections
+        if refusal and is_new and (pod.claims or gpu_request(pod.spec, self._resources)):
+            recent = sorted((item for item in self._rejections.items() if item[1][0] > oldest), key=lambda i: i[1][0])
+            self._rejections = {**dict(recent[1 - MAX_REJECTIONS :]), uids: (refusal.at or 0, pod)}
+            self.mirror.health.notify()
         return None
 
 

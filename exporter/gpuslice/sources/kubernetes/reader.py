@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 from gpuslice.model.cluster import Cluster, ClusterObject, Unread
 from gpuslice.model.errors import GpusliceError, Reason, SourceError
+from gpuslice.model.jobs import Quota
 from gpuslice.model.pods import Pod
 from gpuslice.model.resources import GpuResources
 from gpuslice.sources.kubernetes import catalogue
@@ -15,6 +16,7 @@ from gpuslice.sources.kubernetes.kind import Complain, Kind
 from gpuslice.sources.kubernetes.kinds.claims import CLAIMS
 from gpuslice.sources.kubernetes.kinds.nodes import NODES
 from gpuslice.sources.kubernetes.kinds.pods import PODS
+from gpuslice.sources.kubernetes.kinds.quotas import QUOTAS
 from gpuslice.sources.kubernetes.kinds.volumes import STORAGE_CLASSES, VOLUME_CLAIMS, VOLUMES
 
 M = TypeVar("M")
@@ -29,18 +31,19 @@ class Source(Protocol):
 
 def unread(kind: Kind[Any], error: SourceError) -> Unread:
     """Why a kind is missing from an answer, and what would add it."""
+    name, why, fix = kind.qualified, f"{kind.qualified} could not be read ({error.reason})", ""
     if error.reason is Reason.MISSING:
-        names = kind.plural
+        names = name
         if kind in (VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES):
             names = _SAVED_TOGETHER[0]
         elif kind.group == CLAIMS.group:
             names = _SAVED_TOGETHER[1]
-        return Unread(kind.plural, str(error), f"save `kubectl get nodes,pods,{names} -A -o json`")
-    if error.reason is Reason.FORBIDDEN:
-        return Unread(kind.plural, f"this account may not read {kind.plural}", "grant it list and watch on them")
-    if error.reason is Reason.NOT_SERVED:
-        return Unread(kind.plural, f"the cluster does not serve {kind.plural} in {kind.api_version}", "")
-    return Unread(kind.plural, f"{kind.plural} could not be read ({error.reason})", "")
+        why, fix = str(error), f"save `kubectl get nodes,pods,{names} -A -o json`"
+    elif error.reason is Reason.FORBIDDEN:
+        why, fix = f"this account may not read {name}", "grant it list and watch on them"
+    elif error.reason is Reason.NOT_SERVED:
+        why = f"the cluster does not serve {name} in {kind.api_version}"
+    return Unread(name, why, fix, error.reason)
 
 
 class Reader:
@@ -56,18 +59,21 @@ class Reader:
         *,
         rules: bool = False,
         moves: bool = False,
+        jobs: bool = False,
         new_pods: Sequence[Pod] = (),
         also: str = "",
     ) -> Cluster:
         """Nodes, unfinished pods and DRA, and `also` the pod of that name even if it has finished.
 
-        With `rules`, it adds the optional kinds that matter to placing the pending pods, `new_pods`, and with
-        `moves`, the bound pods too.
+        With `rules`, it adds the optional kinds that matter to placing the pending pods and `new_pods`, and with
+        `moves`, the bound pods too. With `jobs` or `moves`, it adds jobs, queues and events. For `new_pods` it also
+        adds the pods that kubelets have refused.
         """
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(4) as pool:
             nodes = pool.submit(self._nodes)
             published = pool.submit(self.source.list_all, catalogue.dra(resources.drivers)[0], self._complain)
-            pods = self._pods(also)
+            of_jobs = pool.map(self._optional, catalogue.FOR_JOBS if jobs or moves else ())
+            pods = self._pods(also, refused=bool(new_pods))
             listed_nodes = nodes.result()
             everyone = (*pods, *new_pods)
             others = self._dra(resources, published, any(pod.claims for pod in everyone))
@@ -79,6 +85,7 @@ class Reader:
                 if rules and (not kind.needed_by or any(map(kind.needed_by, placed)))
             ]
             others += [each for found in pool.map(self._optional, kinds) for each in found]
+            others += self._with_controllers([each for found in of_jobs for each in found])
         if isinstance(self.source, Dump):
             self._check_dump(self.source, pods)
         return Cluster(listed_nodes, pods, tuple(others))
@@ -90,10 +97,25 @@ class Reader:
             raise GpusliceError(f"there is no Node in {files}; save both kinds with `{SAVE_COMMAND}`")
         return self.source.list_all(NODES, self._complain)
 
-    def _pods(self, also: str) -> tuple[Pod, ...]:
+    def _with_controllers(self, of_jobs: list[ClusterObject]) -> list[ClusterObject]:
+        if any(isinstance(each, Quota) or each.key == QUOTAS.plural for each in of_jobs):
+            of_jobs += (each for kind in catalogue.UNDER_QUOTAS for each in self._optional(kind))
+        absent = (Reason.MISSING, Reason.NOT_SERVED)
+        if failed := [each for each in of_jobs if isinstance(each, Unread) and each.reason not in absent]:
+            self._complain(
+                f"work that waits with no pods may be left out, as these could not be read ({failed[0].reason}): "
+                f"{', '.join(dict.fromkeys(each.plural for each in failed))}"
+            )
+        return of_jobs
+
+    def _pods(self, also: str, *, refused: bool) -> tuple[Pod, ...]:
         if isinstance(self.source, Dump):
             return tuple(pod for pod in self._optional(PODS) if isinstance(pod, Pod))
         pods = self.source.list_all(PODS, self._complain)
+        if refused:
+            pods += tuple(
+                p for p in self.source.list_all(PODS.where("status.phase", "Failed"), self._complain) if p.refusal
+            )
         namespace, _, name = also.rpartition("/")
         if name and not any(pod.name == name and namespace in ("", pod.namespace) for pod in pods):
             named = self.source.list_all(PODS.where("metadata.name", name), self._complain)

@@ -10,6 +10,7 @@ import msgspec
 
 from gpuslice.model import pods, selectors
 from gpuslice.model.frozen import EMPTY, FrozenMap
+from gpuslice.model.jobs import VOLCANO_JOB
 from gpuslice.model.quantity import Amounts, parse_amount
 
 Quantities = dict[str, str | int | float] | None
@@ -26,6 +27,7 @@ def amounts(quantities: Quantities) -> Amounts:
 
 
 class OwnerReference(Wire):
+    api_version: str = ""
     kind: str = ""
     name: str = ""
     controller: bool | None = None
@@ -129,6 +131,18 @@ class Named(Wire):
 class LabelSelector(Wire):
     match_labels: dict[str, str] | None = None
     match_expressions: list[Requirement] | None = None
+
+
+def seconds(time: datetime | None) -> float | None:
+    return time.timestamp() if time else None
+
+
+def controller_of(metadata: Metadata, *, or_first: bool = False) -> pods.Owner | None:
+    references = metadata.owner_references or []
+    found = next((each for each in references if each.controller or or_first), None)
+    if found is None:
+        return None
+    return pods.Owner(VOLCANO_JOB if found.api_version.startswith("batch.volcano.sh/") else found.kind, found.name)
 
 
 def to_requirements(requirements: list[Requirement] | None) -> tuple[selectors.Requirement, ...]:

@@ -1,7 +1,10 @@
-"""Finding the pods that a resolved term is about."""
+"""Finding the pods that a term is about, and which pods the filters can tell apart."""
+
+from collections.abc import Hashable
 
 from gpuslice.analysis.scheduling.matching import selects
 from gpuslice.analysis.scheduling.node_sets import NodeSet, union
+from gpuslice.analysis.scheduling.pod_terms import resolve
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.model.cluster import Namespace, Unread
 from gpuslice.model.pods import Pod, PodTerm
@@ -48,3 +51,27 @@ def matching_pods(state: ClusterState, term: PodTerm) -> list[Pod]:
 def near(state: ClusterState, pods: list[Pod], topology_key: str) -> NodeSet:
     """The nodes that share a domain with any of these pods."""
     return union(state.nodes.domain_of(node, topology_key) for node in {pod.node for pod in pods})
+
+
+def wide_terms(state: ClusterState, pod: Pod) -> list[PodTerm]:
+    """The pod's terms through which a pod on one node bears on other nodes."""
+
+    def is_wide(key: str) -> bool:
+        return len(state.nodes.by_label(key)) < state.nodes.with_label(key).bit_count()
+
+    apart = (term for term in pod.spec.pod_anti_affinity if is_wide(term.topology_key))
+    return [resolve(term, pod) for term in (*apart, *pod.spec.pod_affinity, *(each.term for each in pod.spec.spreads))]
+
+
+def bear_on_each_other(state: ClusterState, one: Pod, other: Pod) -> bool:
+    pairs = ((one, other), (other, one))
+    return any(matches(state, term, second) for first, second in pairs for term in wide_terms(state, first))
+
+
+def likeness(state: ClusterState, pod: Pod) -> Hashable:
+    """All that the filters see of a pod, its claims aside."""
+    spec = pod.spec
+    has_rules = spec.pod_affinity or spec.pod_anti_affinity or spec.spreads or pod.volumes
+    if not (has_rules or state.pods.nominated or state.pods.terms_near(pod.labels)):
+        return spec
+    return spec, pod.namespace, tuple(pod.labels.items()), pod.volumes, state.claimant(pod)

@@ -11,6 +11,7 @@ import msgspec
 from gpuslice.model.errors import SourceError
 from gpuslice.sources.kubernetes import wire
 from gpuslice.sources.kubernetes.api.connection import ApiError, Connection
+from gpuslice.sources.kubernetes.api.discovery import Discovery
 from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder, key_of
 
 M = TypeVar("M")
@@ -79,9 +80,10 @@ class Lister:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self._discovery = Discovery(connection)
 
     def list_all(self, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
-        return list_all(self.connection, kind, complain)
+        return list_all(self.connection, self._discovery.as_served(kind), complain)
 
 
 def list_all(connection: Connection, kind: Kind[M], complain: Complain) -> tuple[M, ...]:

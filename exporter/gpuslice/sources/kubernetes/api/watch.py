@@ -13,6 +13,7 @@ import msgspec
 from gpuslice.model.errors import Reason, SourceError
 from gpuslice.sources.backoff import retry_delay
 from gpuslice.sources.kubernetes.api.connection import ApiError, Connection
+from gpuslice.sources.kubernetes.api.discovery import Discovery
 from gpuslice.sources.kubernetes.api.listing import pages
 from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder, key_of
 
@@ -57,11 +58,12 @@ class Watch(Generic[M]):
         on_health: Callable[[], None],
         complain: Complain,
         *,
-        optional: bool = False,
+        discovery: Discovery | None = None,
     ) -> None:
+        """An optional kind has `discovery`."""
         self._connection = connection
         self.kind = kind
-        self._optional = optional
+        self._discovery = discovery
         self.on_object: Callable[[M, bool], None] = lambda item, present: None
         """Told of each object that has changed, or with False, that is gone."""
         self._silence = silence
@@ -103,7 +105,7 @@ class Watch(Generic[M]):
                 self._fail(SourceError(f"cannot follow {self.kind.path}: {error!r}; please report this as a bug"))
             self._failures = 0 if lasted else self._failures + 1
             reason = self.error.reason if self.error else None
-            if self._optional and reason in (Reason.NOT_SERVED, Reason.FORBIDDEN):
+            if self._discovery and reason in (Reason.NOT_SERVED, Reason.FORBIDDEN):
                 stop.wait(random.uniform(*_OPTIONAL_RECHECK))
             elif self.kind.group and reason is Reason.NOT_SERVED:
                 stop.wait(random.uniform(*_UNSERVED_RECHECK))
@@ -120,6 +122,8 @@ class Watch(Generic[M]):
     def _list(self) -> None:
         objects: dict[str, M] = {}
         version = ""
+        if self._discovery:
+            self.kind = self._discovery.as_served(self.kind)
         for version, page in pages(self._connection, self.kind, self._complain):  # noqa: B007
             for key, value in page.items():
                 # Keeping the old object where nothing changed stops a relist from doubling the memory.

@@ -43,7 +43,10 @@ class Dump:
                 self._by_kind.setdefault(kind, {}).setdefault(version, []).append(item)
 
     def has(self, kind: Kind[Any]) -> bool:
-        return any(_is_read(kind, version) for version in self._by_kind.get(kind.name, ()))
+        return any(_is_read(kind, version) for version in self._versions(kind))
+
+    def _versions(self, kind: Kind[Any]) -> dict[str, list[msgspec.Raw]]:
+        return {version: items for version, items in self._by_kind.get(kind.name, {}).items() if _is_of(kind, version)}
 
     def list_all(self, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
         """Where files overlap, the last copy of an object counts."""
@@ -51,7 +54,7 @@ class Dump:
             if written != kind.name and _letters(written) == kind.name.lower():
                 complain(f"left out {sum(map(len, versions.values()))} of kind {written!r}; it is spelled {kind.name}")
         objects: dict[str, M | None] = {}
-        for version, items in self._by_kind.get(kind.name, {}).items():
+        for version, items in self._versions(kind).items():
             if not _is_read(kind, version):
                 complain(f"left out {len(items)} of kind {kind.name} in {version}; only {kind.api_version} is read")
                 continue
@@ -64,6 +67,12 @@ class Dump:
         if not self.has(kind):
             raise SourceError(f"the file has no {kind.name} objects", Reason.MISSING)
         return tuple(value for value in objects.values() if value is not None)
+
+
+def _is_of(kind: Kind[Any], version: str) -> bool:
+    """Several API groups have a Job, a PodGroup or a Workload. A file that is written by hand may name no group."""
+    group = version.rpartition("/")[0]
+    return group == kind.group or not (kind.custom or "." in group)
 
 
 def _is_read(kind: Kind[Any], version: str) -> bool:
@@ -96,17 +105,17 @@ def _objects(documents: list[Any], path: str) -> Iterator[tuple[str, str, msgspe
         f"give a manifest, or save the cluster with `{SAVE_COMMAND}`"
     )
     try:
-        pending = [(each if isinstance(each, msgspec.Raw) else _pack(each), "") for each in reversed(documents)]
+        pending = [(each if isinstance(each, msgspec.Raw) else _pack(each), "", "") for each in reversed(documents)]
     except (RecursionError, UnicodeEncodeError) as error:
         raise GpusliceError(f"cannot read {path}: {error}; save it again with `{SAVE_COMMAND}`") from None
     while pending:
-        item, list_kind = pending.pop()
+        item, list_kind, list_version = pending.pop()
         try:
             found = _ENVELOPES.decode(item)
         except msgspec.ValidationError:
             raise no_object from None
         if isinstance(found, list):
-            pending += [(each, list_kind) for each in reversed(found)]
+            pending += [(each, list_kind, list_version) for each in reversed(found)]
             continue
         kind = found.kind or list_kind
         if found.items is not msgspec.UNSET:
@@ -114,8 +123,10 @@ def _objects(documents: list[Any], path: str) -> Iterator[tuple[str, str, msgspe
             if not isinstance(kind, str) or not kind.endswith("List"):
                 raise GpusliceError(f"{path} is truncated: its list ends before `kind: List`; save it again")
             # The API server's own lists leave the kind out of their items.
-            pending += [(each, kind.removesuffix("List")) for each in reversed(found.items or ())]
+            pending += [
+                (each, kind.removesuffix("List"), str(found.api_version)) for each in reversed(found.items or ())
+            ]
         elif kind and isinstance(kind, str):
-            yield kind, str(found.api_version), item
+            yield kind, str(found.api_version or (list_kind and list_version)), item
         else:
             raise no_object

@@ -1,77 +1,96 @@
-"""Which group a pod belongs to, by the marks that schedulers and job controllers put on it."""
+"""The PodGroups of Volcano, KAI, coscheduling and Kubernetes itself, and Volcano's queues, to the model."""
 
-import json
-from collections.abc import Mapping
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
-from gpuslice.model.pods import Membership, Owner
+import msgspec
+
+from gpuslice.model.jobs import PodGroup, VolcanoQueue
 from gpuslice.sources.kubernetes import wire
-from gpuslice.sources.kubernetes.kinds import pod_fields as fields
+from gpuslice.sources.kubernetes.kind import Kind
 
-_LEADER_WORKER = "leaderworkerset.sigs.k8s.io"
-
-
-def find_group(
-    labels: Mapping[str, str], annotations: wire.Annotations, spec: fields.Spec, controller: Owner | None
-) -> Membership | None:
-    """A scheduler's group comes before a controller's, as the scheduler decides what starts together."""
-    return _scheduler_group(labels, annotations, spec) or _controller_group(labels, annotations, spec, controller)
+VOLCANO, KAI = "Volcano", "KAI"
 
 
-def _scheduler_group(labels: Mapping[str, str], annotations: wire.Annotations, spec: fields.Spec) -> Membership | None:
-    pod_group = (
-        annotations.volcano_group
-        or annotations.volcano_own_group
-        or annotations.kai_group
-        or labels.get("scheduling.x-k8s.io/pod-group")
-        or labels.get("pod-group.scheduling.sigs.k8s.io")
-        or (spec.scheduling_group and spec.scheduling_group.pod_group_name)
-    )
-    if pod_group:
-        return Membership("PodGroup", pod_group)
-    if reference := spec.workload_ref:
-        parts = reference.name, reference.pod_group, reference.pod_group_replica_key
-        return Membership("PodGroup", "/".join(filter(None, parts)))
-    if name := annotations.kueue_group or labels.get("kueue.x-k8s.io/pod-group-name"):
-        return Membership("PodGroup", name, _count(annotations.kueue_group_size))
-    if annotations.yunikorn_group:
-        ids = annotations.yunikorn_application, labels.get("applicationId"), labels.get("yunikorn.apache.org/app-id")
-        if application := next(filter(None, ids), None):
-            return Membership("Application", application, _yunikorn_size(annotations.yunikorn_groups))
-    return None
+class _Gang(wire.Wire):
+    min_count: int = 1
 
 
-def _controller_group(
-    labels: Mapping[str, str], annotations: wire.Annotations, spec: fields.Spec, controller: Owner | None
-) -> Membership | None:
-    if name := labels.get(f"{_LEADER_WORKER}/name"):
-        group = f"{name}-{labels.get(f'{_LEADER_WORKER}/group-index', '0')}"
-        return Membership("LeaderWorkerSet", group, _count(annotations.leader_worker_size))
-    if name := labels.get("training.kubeflow.org/job-name"):
-        # An MPIJob's launcher belongs to a Job, and only the operator's name tells what it is part of.
-        is_mpi = labels.get("training.kubeflow.org/operator-name", "").startswith("mpi")
-        return Membership("MPIJob" if is_mpi else controller.kind if controller else "Job", name)
-    if name := labels.get("jobset.sigs.k8s.io/jobset-name"):
-        return Membership("JobSet", name)
-    if name := labels.get("ray.io/cluster"):
-        return Membership("RayCluster", name)
-    if controller and controller.kind == "Job":
-        indexed = annotations.completion_index is not None or "batch.kubernetes.io/job-completion-index" in labels
-        admitted_by_kueue = annotations.kueue_workload or "kueue.x-k8s.io/podset" in labels
-        if admitted_by_kueue or (indexed and spec.subdomain):
-            return Membership("Job", controller.name)
-    return None
+class _Policy(wire.Wire):
+    gang: _Gang = msgspec.field(default_factory=_Gang)
 
 
-def _count(written: Any) -> int | None:
-    text = str(written)
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 7 else None
+class _Part(wire.Wire):
+    name: str = ""
+    policy: _Policy = msgspec.field(default_factory=_Policy)
 
 
-@lru_cache(maxsize=256)
-def _yunikorn_size(task_groups: str) -> int | None:
-    try:
-        return _count(sum(group["minMember"] for group in json.loads(task_groups))) or None
-    except (ValueError, TypeError, KeyError, RecursionError):
+class _Spec(wire.Wire):
+    min_member: int | None = None
+    min_resources: wire.Quantities = None
+    queue: str = ""
+    scheduling_policy: _Policy | None = None
+    pod_groups: list[_Part] | None = None
+    capability: wire.Quantities = None
+
+
+class _SchedulingCondition(wire.Wire):
+    reasons: list[wire.Condition] | None = None
+
+
+class _Status(wire.Wire):
+    phase: str = ""
+    state: str = ""
+    succeeded: int = 0
+    allocated: wire.Quantities = None
+    conditions: list[wire.Condition] | None = None
+    scheduling_conditions: list[_SchedulingCondition] | None = None
+
+
+class _Object(wire.Object):
+    spec: _Spec = msgspec.field(default_factory=_Spec)
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def _to_group(system: str, item: _Object) -> PodGroup | None:
+    spec, status = item.spec, item.status
+    if status.phase in ("Completed", "Finished"):
         return None
+    minimum = spec.scheduling_policy.gang.min_count if spec.scheduling_policy else spec.min_member
+    refusals = [each for each in status.conditions or () if (each.type, str(each.status)) == ("Unschedulable", "True")]
+    refusals += [reason for each in status.scheduling_conditions or () for reason in each.reasons or ()]
+    return PodGroup(
+        system,
+        item.metadata.namespace or "default",
+        item.metadata.name,
+        None if minimum is None else max(1, minimum - status.succeeded),
+        wire.controller_of(item.metadata, or_first=True),
+        spec.queue,
+        held_back=system == VOLCANO and status.phase in ("Pending", ""),
+        reasons=tuple(each.reason for each in refusals),
+        message=" ".join(dict.fromkeys(each.message for each in refusals)),
+        resources=wire.amounts(spec.min_resources),
+        parts=tuple((part.name, part.policy.gang.min_count) for part in spec.pod_groups or ()),
+        created=wire.seconds(item.metadata.creation_timestamp),
+    )
+
+
+def _to_queue(item: _Object) -> VolcanoQueue:
+    closed = item.status.state in ("Closed", "Closing")
+    return VolcanoQueue(
+        item.metadata.name, closed, wire.amounts(item.spec.capability), wire.amounts(item.status.allocated)
+    )
+
+
+def _kind(system: str, api_version: str, name: str = "PodGroup") -> Kind[Any]:
+    return Kind(name, f"{name.lower()}s", api_version, _Object, partial(_to_group, system), custom=True)
+
+
+POD_GROUPS = (
+    _kind(VOLCANO, "scheduling.volcano.sh/v1beta1"),
+    _kind(KAI, "scheduling.run.ai/v2alpha2"),
+    _kind("coscheduling", "scheduling.x-k8s.io/v1alpha1"),
+    _kind("Kubernetes", "scheduling.k8s.io/v1alpha2"),
+    _kind("Kubernetes 1.35", "scheduling.k8s.io/v1alpha1", "Workload"),
+)
+VOLCANO_QUEUES = Kind("Queue", "queues", "scheduling.volcano.sh/v1beta1", _Object, _to_queue, custom=True)

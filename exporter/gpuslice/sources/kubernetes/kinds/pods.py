@@ -6,13 +6,13 @@ from sys import intern
 
 import msgspec
 
-from gpuslice.model.pods import Owner, Pod, PodClaim, PodVolume, Runtime, Waiting
+from gpuslice.model.pods import Owner, Pod, PodClaim, PodVolume, Rejection, Runtime, Waiting
 from gpuslice.model.quantity import parse_amount
 from gpuslice.model.volumes import VolumeRequest
 from gpuslice.sources.kubernetes import wire
 from gpuslice.sources.kubernetes.kind import Kind
 from gpuslice.sources.kubernetes.kinds import pod_fields as fields
-from gpuslice.sources.kubernetes.kinds.pod_groups import find_group
+from gpuslice.sources.kubernetes.kinds.memberships import find_group
 from gpuslice.sources.kubernetes.kinds.pod_specs import to_spec, without
 from gpuslice.sources.kubernetes.kinds.volumes import to_request
 
@@ -50,6 +50,7 @@ def to_pod(item: fields.Pod, *, runtime: bool = False) -> Pod:
         not_ready=_is_not_ready(status),
         group=find_group(labels, annotations, spec, controller),
         written_spec=written,
+        refusal=_refusal(metadata, status) if status.phase == "Failed" else None,
     )
 
 
@@ -153,7 +154,6 @@ def _runtime(metadata: wire.Metadata, spec: fields.Spec, status: fields.Status) 
         container_ids=_container_ids([*(status.container_statuses or ()), *inits]),
         running_init_ids=_container_ids(running_inits),
         borrows_gpu=annotations.gpu_fraction is not None or annotations.gpu_memory is not None,
-        rejected_at=_rejected_at(metadata, status),
     )
 
 
@@ -161,12 +161,13 @@ def _container_ids(statuses: list[fields.ContainerStatus]) -> tuple[str, ...]:
     return tuple(status.container_id.rpartition("://")[2] for status in statuses if status.container_id)
 
 
-def _rejected_at(metadata: wire.Metadata, status: fields.Status) -> float | None:
+def _refusal(metadata: wire.Metadata, status: fields.Status) -> Rejection | None:
     about_devices = status.reason in ("UnexpectedAdmissionError", "TopologyAffinityError") or (
         status.reason.startswith("OutOf") and "/" in status.reason
     )
-    if status.phase != "Failed" or not about_devices:
+    if not (about_devices or status.reason.startswith("OutOf") or status.message.startswith("Pod was rejected")):
         return None
     # The rejection has no time of its own, and after a reboot it can come long after the pod was made.
     times = [metadata.creation_timestamp, status.start_time, *(c.last_transition_time for c in status.conditions or ())]
-    return max((time.timestamp() for time in times if time), default=None)
+    at = max((time.timestamp() for time in times if time), default=None)
+    return Rejection(intern(status.reason), intern(status.message), at, about_devices)

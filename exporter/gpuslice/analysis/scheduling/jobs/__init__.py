@@ -1,0 +1,1 @@
+"""Work that waits as a whole: in a queue, behind a quota, suspended, or as a gang."""

@@ -1,0 +1,200 @@
+"""Work that is more than one pod, or has no pods yet: jobs, their queues and quotas, and what was said of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from gpuslice.model.frozen import EMPTY
+from gpuslice.model.nodes import Taint
+from gpuslice.model.pods import Owner, Pod, Toleration
+from gpuslice.model.quantity import Amounts
+from gpuslice.model.selectors import Selector
+
+VOLCANO_JOB = "VolcanoJob"
+"""Volcano calls its kind Job too."""
+
+
+class JobRef(NamedTuple):
+    namespace: str
+    kind: str
+    name: str
+
+
+class PodSet(NamedTuple):
+    """So many pods like this one."""
+
+    pod: Pod
+    pods: int
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """Any object that makes pods from templates."""
+
+    namespace: str
+    kind: str
+    name: str
+    sets: tuple[PodSet, ...]
+    groups: int = 1
+    """How many times it makes those sets. Each group is a gang of its own."""
+    minimum: int | None = None
+    """The pods that it needs to start, where it says so."""
+    suspended: bool = False
+    queue: str = ""
+    """Kueue's, or for a Volcano job, Volcano's."""
+    missing: int = 0
+    """The pods that it should have made and has not, where its status tells."""
+    failure: str = ""
+    owner: Owner | None = None
+    created: float | None = None
+
+    @property
+    def key(self) -> JobRef:
+        return JobRef(self.namespace, self.kind, self.name)
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """A job's entry in a Kueue queue."""
+
+    name: str
+    job: JobRef
+    queue: str
+    sets: tuple[PodSet, ...]
+    minimum: int
+    active: bool = True
+    reserved: bool = False
+    admitted: bool = False
+    reason: str = ""
+    message: str = ""
+    checks: tuple[tuple[str, str], ...] = ()
+    """The admission checks that are not Ready, each with its state."""
+    created: float | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.job.namespace, self.name
+
+
+@dataclass(frozen=True, slots=True)
+class LocalQueue:
+    namespace: str
+    name: str
+    cluster_queue: str
+    stopped: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.namespace, self.name
+
+
+class FlavorQuota(NamedTuple):
+    flavor: str
+    resource: str
+    nominal: int
+    borrowing_limit: int | None
+    used: int
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterQueue:
+    name: str
+    quotas: tuple[FlavorQuota, ...] = ()
+    in_cohort: bool = False
+    strict: bool = False
+    stopped: bool = False
+    inactive: str = ""
+    """Kueue's reason, if it admits nothing."""
+    namespaces: Selector = None
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Flavor:
+    name: str
+    node_labels: Mapping[str, str] = EMPTY
+    taints: tuple[Taint, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class PodGroup:
+    """A batch scheduler's, or Kubernetes' own."""
+
+    system: str
+    namespace: str
+    name: str
+    minimum: int | None
+    owner: Owner | None = None
+    queue: str = ""
+    held_back: bool = False
+    """Its queue has not let it through to be scheduled."""
+    reasons: tuple[str, ...] = ()
+    message: str = ""
+    resources: Amounts = EMPTY
+    parts: tuple[tuple[str, int], ...] = ()
+    """For a Workload of Kubernetes 1.35, each of its groups with its minimum."""
+    created: float | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.system, self.namespace, self.name
+
+
+@dataclass(frozen=True, slots=True)
+class VolcanoQueue:
+    name: str
+    closed: bool = False
+    ceiling: Amounts = EMPTY
+    used: Amounts = EMPTY
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """A ResourceQuota's limits on what pods request, by resource."""
+
+    namespace: str
+    name: str
+    hard: Amounts
+    used: Amounts
+    scoped: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.namespace, self.name
+
+
+class News(Enum):
+    NODE_COMING = auto()
+    NODE_REFUSED = auto()
+    QUOTA_REFUSED = auto()
+    QUEUE_FULL = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """An Event that bears on waiting work."""
+
+    name: str
+    about: JobRef
+    news: News
+    source: str
+    message: str
+    first: float | None = None
+    last: float | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.about.namespace, self.name
