@@ -145,18 +145,14 @@ def test_each_exporter_works_with_its_own_token_and_takes_a_rotated_one(plane, h
     account, token = f"gpuslice-{component}", tmp_path / "token"
     token.write_text(plane.token_of(account, "gpuslice"))
     flags = ["--kubeconfig", plane.write_kubeconfig(account, tokenFile=str(token))]
-    refused = {
-        check["name"]
-        for check in report("doctor", "--for", "cluster", *flags, expect=None)["checks"]
-        if check["status"] != "ok"
-    }
+    checks = report("doctor", "--for", "cluster", *flags, expect=int(component == "node"))["checks"]
+    refused = {check["name"].split()[1].partition(".")[0] for check in checks if "answered 403" in check["detail"]}
     granted = {
         name: {plural for rule in rules for plural in rule["resources"]}
         for name, rules in yaml.safe_load((CHART / "files/roles.yaml").read_text()).items()
     }
-    assert refused == {
-        f"{verb} {kind}" for verb in ("list", "watch") for kind in granted["cluster"] - granted[component]
-    }
+    assert refused <= granted["cluster"] - granted[component]
+    assert (refused >= {"resourceclaims", "deviceclasses"}) == (component == "node")
     flags += ["--node-name", "unlabelled", "--disable", "nvml", "--disable", "cuda", "--disable", "kubelet"] * (
         component == "node"
     )

@@ -39,7 +39,6 @@ class Choice:
     cluster: Cluster
     user: User
     context: str | None = None
-    namespace: str = ""
     user_file: Path | None = None
 
 
@@ -69,11 +68,18 @@ def choose(paths: Iterable[str], context: str | None) -> Choice:
         # As with `kubectl proxy`. Credentials are never sent in the clear.
         user = users[chosen.user][0] if chosen.user in users else User()
         disguise = {name: getattr(user, name) for name in ("as_user", "as_uid", "as_groups", "as_user_extra")}
-        return Choice(cluster, User(**disguise), context, chosen.namespace)
+        return Choice(cluster, User(**disguise), context)
     if chosen.user and chosen.user not in users:
         raise ValueError(f"its context {context!r} names the user {chosen.user!r}, which no file defines")
     user, user_file = users.get(chosen.user, (User(), None))
-    return Choice(cluster, user, context, chosen.namespace, user_file)
+    return Choice(cluster, user, context, user_file)
+
+
+def namespace_of(paths: Iterable[str], context: str | None) -> str:
+    """That of the named context, or of the current one. Its cluster and user need not be usable."""
+    files = [read_file(path) or _File() for path in paths]
+    name = context or next((file.current_context for file in files if file.current_context), None)
+    return next((entry.context.namespace for file in files for entry in file.contexts if entry.name == name), "")
 
 
 def read_file(path: str) -> _File | None:

@@ -1,13 +1,12 @@
 """Finding the cluster that the flags or the environment name."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpuslice.model.errors import GpusliceError, SourceError
 from gpuslice.sources.kubernetes.kubeconfig.entries import Cluster, User
-from gpuslice.sources.kubernetes.kubeconfig.merge import Choice, choose, read_file
+from gpuslice.sources.kubernetes.kubeconfig.merge import Choice, choose, namespace_of, read_file
 
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -22,7 +21,7 @@ class Target:
     @property
     def namespace(self) -> str:
         """The context's or the pod's, as kubectl takes it."""
-        return self.read().namespace or "default"
+        return (namespace_of(self.files, self.context) if self.files else _pod_namespace()) or "default"
 
     def read(self) -> Choice:
         try:
@@ -71,8 +70,12 @@ def _service_account() -> Choice:
     if not host or not port:
         raise ValueError("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must both be set")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    namespace = os.environ.get("POD_NAMESPACE", "")
-    with suppress(OSError):
-        namespace = namespace or (_ACCOUNT / "namespace").read_text().strip()
     cluster = Cluster(server=server, certificate_authority=str(_ACCOUNT / "ca.crt"))
-    return Choice(cluster, User(token_file=str(_ACCOUNT / "token")), namespace=namespace)
+    return Choice(cluster, User(token_file=str(_ACCOUNT / "token")))
+
+
+def _pod_namespace() -> str:
+    try:
+        return os.environ.get("POD_NAMESPACE") or (_ACCOUNT / "namespace").read_text().strip()
+    except OSError:
+        return ""
