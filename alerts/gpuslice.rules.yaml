@@ -71,6 +71,7 @@ groups:
     expr: |-
       max by (cluster, pool, resource) (last_over_time(gpuslice_pool_fragmentation_ratio[2m])) > 0.5
       and max by (cluster, pool, resource) (last_over_time(gpuslice_pool_free_units[2m])) >= 2
+      unless max by (cluster, pool, resource) (last_over_time(gpuslice_pool_unpromised_gpus[2m])) < 2
     for: 6h
     labels:
       severity: info
@@ -216,6 +217,17 @@ groups:
       summary: '{{ $labels.node }} has NVIDIA GPUs by its labels, and advertises none'
       description: No pod can get its GPUs. Its driver or device plugin has not started.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuNodeNotAdvertising.md
+  - alert: GpuPodOverItsShare
+    expr: |-
+      max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_memory_used_bytes[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))
+      / max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_promised_memory_bytes[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > 1.05
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} uses {{ $value | humanizePercentage }} of the memory that it was promised on {{ $labels.uuid }}'
+      description: Its neighbours on that card can run out of memory although they keep to their own shares.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuPodOverItsShare.md
   - alert: GpuVgpuUnlicensed
     expr: 1 - max by (cluster, node, uuid) (last_over_time(gpuslice_device_vgpu_licensed[2m])) > 0
     for: 15m

@@ -1,12 +1,13 @@
 """The commands on saved clusters in which the pods differ: CPU time and peak memory, beside those of `usage`.
 
-python -m benchmarks.hard [SCENARIO ...]
+python -m benchmarks.hard [SCENARIO | growth | formats | TRACE_FOLDER ...]
 """
 
 import json
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 from statistics import median
 
@@ -57,6 +58,14 @@ def scenario(path, name):
     print(line, flush=True)
 
 
+def trace(path, folder):
+    path.write_text(json.dumps(listing(*workload.fractions_from_trace(folder))))
+    usage, _, _ = measure(path, "usage")
+    why, _, answer = measure(path, "why")
+    causes = Counter(each["cause"] for each in answer["pods"])
+    print(f"the trace as HAMi fractions: usage {usage:.2f} s, why {why:.2f} s ({why / usage:.1f}×); {dict(causes)}")
+
+
 def growth(path):
     for name in ("shapes", "rules", "dra"):
         took = []
@@ -83,6 +92,8 @@ def main():
         for name in sys.argv[1:] or [*SCENARIOS, *others]:
             if name in others:
                 others[name](path)
+            elif Path(name).is_dir() and name not in SCENARIOS:
+                trace(path, name)
             else:
                 scenario(path, name)
 

@@ -3,9 +3,11 @@
 import random
 from functools import partial
 
-from tests.support import dra
+from tests.support import dra, jobs
 from tests.support.dra import ATTRIBUTE, DRIVER, MEMORY, exactly, profile
 from tests.support.driver import uuid
+from tests.support.fractions import MEMORY as GPUMEM
+from tests.support.fractions import asking, hami_node, hami_pod
 from tests.support.objects import node, owned_by, pod
 from tests.support.rules import HOST, ZONE, affinity, labelled, spread, term
 
@@ -35,6 +37,28 @@ def _with_rules(number):
     app = f"app-{number}"
     rules = {"affinity": affinity(apart=[term(HOST, app)]), "topologySpreadConstraints": [spread(ZONE, app)]}
     return labelled(pod(f"wait-{number}", cpu=8, **rules), app=app)
+
+
+def _with_jobs(nodes, pending):
+    """Half as many jobs as pending pods, each of its own size: queued ones, and gangs whose pods exist."""
+    yield from _short_of_cpu(lambda n: pod(f"wait-{n}", cpu=f"{8000 + n}m"), nodes, pending)
+    yield from jobs.queues(8, 8)
+    for number in range(pending // 2):
+        size = f"{8000 + number}m"
+        if number % 4:
+            yield jobs.workload(f"queued-{number}", 4, 2, cpu=size)
+        else:
+            yield from jobs.members(f"gang-{number}", [4, 2, 2, 2], cpu=size)
+
+
+def _fractions(nodes, pending):
+    """Each pod has its own share of a card, and no card has room for one that waits."""
+    dice = random.Random(1)
+    for number in range(nodes):
+        yield hami_node(f"n{number}", *[{}] * 8, first=8 * number)
+        for card in range(8 * number, 8 * number + 8):
+            yield hami_pod(f"run-{card}", f"n{number}", (card, dice.randint(17000, 23000), dice.choice([0, 30, 50])))
+    yield from (asking(f"wait-{number}", {GPUMEM: 8000 + number}) for number in range(pending))
 
 
 def _all_running(nodes, pending):
@@ -123,6 +147,8 @@ SCENARIOS = {
     "affinity": (_plugin(_avoids_one_node), "cpu_memory"),
     "rules": (_plugin(_with_rules), "cpu_memory"),
     "namespaces": (_plugin(lambda n: pod(f"wait-{n}", cpu=8, namespace=f"user-{n}")), "cpu_memory"),
+    "jobs": (_with_jobs, "cpu_memory"),
+    "fractions": (_fractions, "fragmentation"),
     "running": (_all_running, None),
     "vpa": (partial(_one_move_away, budgets=False), "fragmentation"),
     "pdbs": (partial(_one_move_away, budgets=True), "fragmentation"),

@@ -23,6 +23,7 @@ from benchmarks.measure import cpu_seconds, lag, mebibytes
 from benchmarks.workload import padded_pod, seeded_node
 from tests.support.control_plane import ControlPlane
 from tests.support.exporters import Exporter
+from tests.support.jobs import KUEUE, workload
 from tests.support.objects import GPU
 from tests.support.rules import HOST, ZONE, affinity, spread, term
 from tests.support.waiting import eventually
@@ -36,7 +37,10 @@ class Recording:
     """Five pods a node have a GPU, one in a hundred waits, and ten replicas share each owner. There are 500 sizes."""
 
     def __init__(self, node, pod, node_count, *, varied=False):
-        """If `varied`, each GPU pod has its own size, one pod in 60 waits, and a tenth of the GPU pods have a rule."""
+        """If `varied`, each GPU pod has its own size, one pod in 60 waits, and a tenth of the GPU pods have a rule.
+
+        A job for every five nodes then also waits in a queue.
+        """
         self._node, self.node_count, self.varied = node, node_count, varied
         pod = copy.deepcopy(pod)
         pod["metadata"] |= {"name": "@name@", "uid": "@name@", "resourceVersion": "1"}
@@ -79,6 +83,9 @@ class Recording:
             "spread": json.dumps([spread(ZONE, app)]) if rule == 1 else "null",
         }
 
+    def job(self, number):
+        return json.dumps(workload(f"queued-{number}", 4, 1 + number % 8, cpu=f"{1000 + number}m"))
+
     def emit(self, kind, pod):
         self.events.put(f'{{"type":"{kind}","object":{pod}}}\n'.encode())
 
@@ -94,10 +101,19 @@ def serve(recording):
                 if kind != "pods":
                     threading.Event().wait()
                 self.wfile.write(recording.events.get())
-            total = {"nodes": 1, "pods": PODS_A_NODE}.get(kind, 0) * recording.node_count
+            if kind == "apis":
+                self.wfile.write(
+                    json.dumps({"groups": [{"name": KUEUE, "versions": [{"version": "v1beta2"}]}]}).encode()
+                )
+                return
+            total = int(
+                {"nodes": 1, "pods": PODS_A_NODE, "workloads": recording.varied / 5}.get(kind, 0) * recording.node_count
+            )
             start = int(query.get("continue", [0])[0])
-            end = min(total, start + int(query.get("limit", [0])[0]))
-            items = ",".join(map(recording.pod if kind == "pods" else recording.node, range(start, end)))
+            end = min(total, start + int(query["limit"][0]))
+            items = ",".join(
+                map({"pods": recording.pod, "workloads": recording.job}.get(kind, recording.node), range(start, end))
+            )
             metadata = json.dumps({"resourceVersion": "1", "continue": str(end) if end < total else ""})
             self.wfile.write(f'{{"metadata":{metadata},"items":[{items}]}}'.encode())
 

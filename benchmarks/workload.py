@@ -4,6 +4,7 @@ import csv
 import random
 from pathlib import Path
 
+from tests.support.fractions import MEMORY, asking, hami_node, hami_pod
 from tests.support.objects import GPU, node, owned_by, pod
 
 
@@ -23,18 +24,49 @@ def padded_pod(name, millicores, mebibytes, gpus, on=""):
     return made
 
 
-def from_trace(folder):
-    def rows(name):
-        with (Path(folder) / name).open() as file:
-            return list(csv.DictReader(file))
+def _rows(folder, name):
+    with (Path(folder) / name).open() as file:
+        return list(csv.DictReader(file))
 
+
+def fractions_from_trace(folder):
+    """Each pod's gpu_milli becomes its share of a card's memory. They are placed first fit, and the rest wait."""
+    free = []
+    for number, row in enumerate(_rows(folder, "openb_node_list_gpu_node.csv")):
+        cards = [{"type": f"NVIDIA-{row['model']}", "devmem": 16000}] * int(row["gpu"])
+        yield hami_node(
+            row["sn"], *cards, first=8 * number, cpu=f"{row['cpu_milli']}m", memory=f"{row['memory_mib']}Mi"
+        )
+        host = [int(row["cpu_milli"]), int(row["memory_mib"])]
+        free.append((row["sn"], host, {8 * number + card: 16000 for card in range(len(cards))}))
+    for row in _rows(folder, "openb_pod_list_default.csv"):
+        count, share, cpu, memory = (
+            int(row["num_gpu"]),
+            16 * int(row["gpu_milli"]),
+            int(row["cpu_milli"]),
+            int(row["memory_mib"]),
+        )
+        sizes = {"cpu": f"{cpu}m", "memory": f"{memory}Mi"}
+        for name, host, cards in free:
+            chosen = [card for card, left in cards.items() if left >= share][:count]
+            if host[0] >= cpu and host[1] >= memory and len(chosen) == count:
+                host[:] = host[0] - cpu, host[1] - memory
+                cards.update({card: cards[card] - share for card in chosen})
+                shares = [(card, share, 0) for card in chosen]
+                yield hami_pod(row["name"], name, *shares, **sizes) if count else pod(row["name"], 0, name, **sizes)
+                break
+        else:
+            yield asking(row["name"], {GPU: count, MEMORY: share} if count else {}, **sizes)
+
+
+def from_trace(folder):
     nodes = [
         _node(r["sn"], r["cpu_milli"], r["memory_mib"], r["gpu"], r["model"])
-        for r in rows("openb_node_list_gpu_node.csv")
+        for r in _rows(folder, "openb_node_list_gpu_node.csv")
     ]
     pods = [
         padded_pod(r["name"], r["cpu_milli"], r["memory_mib"], int(r["num_gpu"]))
-        for r in rows("openb_pod_list_default.csv")
+        for r in _rows(folder, "openb_pod_list_default.csv")
     ]
     return nodes, pods
 

@@ -87,7 +87,8 @@ ALERTS = [
         "GpuUnitsStranded",
         "info",
         f"{recent('pool_fragmentation_ratio', 'pool, resource')} > {THRESHOLD}\n"
-        f"and {recent('pool_free_units', 'pool, resource')} >= 2",
+        f"and {recent('pool_free_units', 'pool, resource')} >= 2\n"
+        f"unless {recent('pool_unpromised_gpus', 'pool, resource')} < 2",
         "6h",
         "{{ $value | humanizePercentage }} of the free {{ $labels.resource }} in pool {{ $labels.pool }} is of no use to its pods",
         "The free units are scattered, or lack CPU or memory beside them.",

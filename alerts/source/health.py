@@ -104,6 +104,17 @@ ALERTS = [
         "No pod can get its GPUs. Its driver or device plugin has not started.",
     ),
     Alert(
+        "GpuPodOverItsShare",
+        "warning",
+        f"{recent('pod_device_memory_used_bytes', f'{POD}, uuid')}\n"
+        f"/ {recent('pod_device_promised_memory_bytes', f'{POD}, uuid')} > {THRESHOLD}",
+        "10m",
+        "{{ $labels.namespace }}/{{ $labels.pod }} uses {{ $value | humanizePercentage }} of the memory that it was promised on {{ $labels.uuid }}",
+        "Its neighbours on that card can run out of memory although they keep to their own shares.",
+        "used over promised memory",
+        threshold=1.05,
+    ),
+    Alert(
         "GpuVgpuUnlicensed",
         "warning",
         f"1 - {recent('device_vgpu_licensed', 'node, uuid')} > {THRESHOLD}",

@@ -1610,6 +1610,16 @@ tests:
     eval_time: 374m
     exp_alerts: []
 - interval: 1m
+  name: GpuUnitsStranded is silent on near miss 3
+  input_series:
+  - {series: 'gpuslice_pool_fragmentation_ratio{pool="a100",resource="nvidia.com/gpu"}', values: 0.75+0x374}
+  - {series: 'gpuslice_pool_free_units{pool="a100",resource="nvidia.com/gpu"}', values: 8+0x374}
+  - {series: 'gpuslice_pool_unpromised_gpus{pool="a100",resource="nvidia.com/gpu"}', values: 0.3+0x374}
+  alert_rule_test:
+  - alertname: GpuUnitsStranded
+    eval_time: 374m
+    exp_alerts: []
+- interval: 1m
   name: GpuTimeSlicingContention waits, fires and resolves
   input_series:
   - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+12x29 360+7x14}
@@ -2220,6 +2230,41 @@ tests:
   alert_rule_test:
   - alertname: GpuNodeNotAdvertising
     eval_time: 34m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodOverItsShare waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_device_memory_used_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 6000000000+0x24 4100000000+0x14}
+  - {series: 'gpuslice_pod_device_promised_memory_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 4000000000+0x24 4000000000+0x14}
+  alert_rule_test:
+  - alertname: GpuPodOverItsShare
+    eval_time: 9m
+    exp_alerts: []
+  - alertname: GpuPodOverItsShare
+    eval_time: 24m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
+      exp_annotations: {summary: ml/p uses 150% of the memory that it was promised on GPU-0, description: Its neighbours on that card can run out of memory although they keep to their own shares., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodOverItsShare.md'}
+  - alertname: GpuPodOverItsShare
+    eval_time: 39m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodOverItsShare is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_device_memory_used_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 4100000000+0x24}
+  - {series: 'gpuslice_pod_device_promised_memory_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 4000000000+0x24}
+  alert_rule_test:
+  - alertname: GpuPodOverItsShare
+    eval_time: 24m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodOverItsShare is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pod_device_memory_used_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 6000000000+0x24}
+  - {series: 'gpuslice_pod_device_promised_memory_bytes{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: _ _x24}
+  alert_rule_test:
+  - alertname: GpuPodOverItsShare
+    eval_time: 24m
     exp_alerts: []
 - interval: 1m
   name: GpuVgpuUnlicensed waits, fires and resolves

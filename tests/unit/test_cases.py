@@ -91,3 +91,12 @@ def test_mps_refuses_a_pod_of_several_units():
     assert "would refuse it on gpu-0" in ask("mps-several-units", "fit", "--units", "10")["notes"][0]
     assert ask("mps-several-units", "fit", "--units", "1")["notes"] == []
     assert "The node is sound" in ask("mps-several-units", "why", "wide-5c7d9-x0")["refused"]["detail"]
+
+
+def test_a_fraction_under_hami_is_bound_by_cores_and_holds_its_share():
+    assert ask("hami", "fit", "-f", CASES / "hami.pod.yaml")["pods"] == 6
+    assert [round(row["gpus"], 2) for row in ask("hami", "usage")["pods"]] == [0.12, 0.12]
+
+
+def test_fractions_that_wait_under_kai_are_listed():
+    assert [each["pod"] for each in ask("kai", "why")["pods"]] == ["wants-fraction", "wants-memory"]

@@ -77,6 +77,6 @@ CASES = [
         {ratio: 0.75, free: 8},
         POOL,
         "75% of the free nvidia.com/gpu in pool a100 is of no use to its pods",
-        [{ratio: 0.5}, {free: 1}],
+        [{ratio: 0.5}, {free: 1}, {series("pool_unpromised_gpus", POOL): 0.3}],
     ),
 ]

@@ -6,6 +6,7 @@ one_tenant = {tenants: 1, series("pod_device_held_units", POD_DEVICE, GPU): 1}
 healthy_replicas = series("device_allocatable_units", DEVICE, GPU)
 advertised, allocatable = series("node_advertised_units", NODE, GPU), series("node_allocatable_units", NODE, GPU)
 
+used, promised = (series(f"pod_device_{name}_bytes", POD_DEVICE) for name in ("memory_used", "promised_memory"))
 WIDE = {"namespace": "ml", "workload_kind": "Deployment", "workload": "wide"}
 refused, misfits = series("node_admission_rejections", NODE), series("workload_admission_rejections", NODE, WIDE)
 
@@ -77,6 +78,13 @@ CASES = [
         NODE,
         "n has NVIDIA GPUs by its labels, and advertises none",
         [{series("node_not_advertising", NODE): None}],
+    ),
+    Case(
+        "GpuPodOverItsShare",
+        {used: 6e9, promised: 4e9},
+        POD_DEVICE,
+        "ml/p uses 150% of the memory that it was promised on GPU-0",
+        [{used: 4.1e9}, {promised: None}],
     ),
     simple("GpuVgpuUnlicensed", "device_vgpu_licensed", DEVICE, 0, 1, "The vGPU GPU-0 on n has no licence"),
 ]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpuslice.model.nodes import Node
-from gpuslice.model.resources import GPU, SHARED_SUFFIX, MigProfile, find_mig_profile, resource_mig_profile
+from gpuslice.model.resources import GPU, MIG_PREFIX, SHARED_SUFFIX, MigProfile, find_mig_profile, resource_mig_profile
 
 _GKE = "cloud.google.com/gke-"
 _NVIDIA_ON_PCI = re.compile(r"feature\.node\.kubernetes\.io/pci-.*10de.*\.present")
@@ -55,7 +55,9 @@ def read_labels(labels: Mapping[str, str], resource: str) -> Labelled:
 
 
 def way_of_sharing(node: Node, resource: str) -> str:
-    """none, time-slicing or mps. A node that shows no sign of sharing is taken to have none."""
+    """none, time-slicing, mps, hami or volcano. A node that shows no sign of sharing is taken to have none."""
+    if node.register and not resource.startswith(MIG_PREFIX):
+        return node.register.system
     if node.capacity.get(resource + SHARED_SUFFIX):
         return "none"  # The labels describe the cards that were renamed.
     labelled, prefix = read_labels(node.labels, resource), resource.removesuffix(SHARED_SUFFIX)
@@ -95,6 +97,22 @@ def labelled_units(labels: Mapping[str, str]) -> int | None:
     """How many units of whole or shared cards the node should advertise, if its labels tell."""
     cards = next(filter(None, (_number(labels.get(key)) for key in _COUNT_LABELS)), None)
     return cards and cards * (read_labels(labels, GPU).replicas or 1)
+
+
+def labelled_memory(labels: Mapping[str, str]) -> int | None:
+    """Each card's, in MiB. Some versions of feature discovery wrote bytes."""
+    text = labels.get(f"{GPU}.memory", "")
+    amount = int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None
+    return amount // 2**20 if amount and amount >= 2**20 else amount
+
+
+def labelled_gpus_per_unit(node: Node, resource: str) -> float | None:
+    """None for a shared resource whose labels do not say how many ways."""
+    labelled = read_labels(node.labels, resource)
+    share = labelled.profile.compute_slices / card_slices(labelled.product) if labelled.profile else 1.0
+    if way_of_sharing(node, resource) == "none":
+        return share
+    return share / labelled.replicas if labelled.replicas and labelled.replicas > 1 else None
 
 
 def _number(text: str | None) -> int | None:

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gpuslice.present.wording import number as number
+
 
 def printable(text: str) -> str:
     if text.isprintable():
@@ -27,11 +29,6 @@ def warn(text: str, severity: str = "warning") -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
-
-
-def number(value: float) -> float:
-    """Whole numbers as integers, and shares of a device without float noise."""
-    return int(value) if value == int(value) else round(value, 4)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

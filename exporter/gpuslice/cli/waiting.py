@@ -2,17 +2,20 @@
 
 import time
 
+from gpuslice.analysis.fractions.uncounted import find_uncounted
 from gpuslice.analysis.scheduling.jobs.waiting import WaitingJob, waiting_jobs
 from gpuslice.analysis.scheduling.pending import Blocker, Explainer, pending_gpu_pods
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.cli.options import Format
-from gpuslice.cli.output import number, print_json, print_table, say, say_lines
+from gpuslice.cli.output import number, print_json, print_table, say, say_lines, warn
 from gpuslice.cli.pending import check_pending, find_named
 from gpuslice.model.pods import Pod
 from gpuslice.model.quantity import format_duration
 from gpuslice.model.resources import GpuResources
+from gpuslice.present.doubts import not_counted
 from gpuslice.present.jobs import describe_job
 from gpuslice.present.why import describe_pod, describe_refusal, job_stories, stories
+from gpuslice.present.wording import some
 from gpuslice.sources.kubernetes.reader import Reader
 
 
@@ -29,16 +32,20 @@ def explain_waiting(reader: Reader, resources: GpuResources, name: str, output: 
         jobs, blockers = [named], [each for each in blockers if each.pod in named.waiting]
     elif named:
         jobs = [job for job in jobs if named in job.waiting]
-    now = time.time()
+    now, uncounted = time.time(), find_uncounted(state.nodes.listed, state.of(Pod).values(), resources)
+    if uncounted.resources:
+        warn(not_counted(uncounted))
     if output is Format.JSON:
-        print_json(
-            {"pods": [describe_pod(each, now) for each in blockers], "jobs": [describe_job(j, now) for j in jobs]}
-        )
+        found = {"pods": [describe_pod(each, now) for each in blockers], "jobs": [describe_job(j, now) for j in jobs]}
+        print_json({**found, **({"not_counted": uncounted.resources} if uncounted.resources else {})})
         return
     if blockers:
         print_table(("NAMESPACE", "POD", "RESOURCE", "UNITS", "AGE", "CAUSE"), (_row(each, now) for each in blockers))
         say_lines(stories(state, blockers, now))
-    else:
+    if uncounted.waiting and not named:
+        asks = f"Pending for {some(uncounted.resources)}, which is not counted (see --extra-resource)"
+        say_lines([*([""] if blockers else ()), f"{asks}: {some(map(str, uncounted.waiting), 9)}."])
+    elif not blockers:
         say("No GPU pod is pending." if not jobs else "No GPU pod is pending, but work waits that has no pods yet.")
     if jobs:
         say()

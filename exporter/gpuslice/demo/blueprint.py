@@ -33,6 +33,7 @@ L40S = Product("NVIDIA L40S", 48, 350, 2520, _cuda((8, 9), 142, 1536, 100, 96))
 L40 = Product("NVIDIA L40", 48, 300, 2490, L40S.cuda)
 A10 = Product("NVIDIA A10", 24, 150, 1695, _cuda((8, 6), 72, 1536, 100, 6))
 A10_GUEST = Product("NVIDIA A10-24Q", 24, 150, 1695, A10.cuda)
+A30 = Product("NVIDIA A30", 24, 165, 1440, _cuda((8, 0), 56, 2048, 164, 24))
 T4 = Product("Tesla T4", 15, 70, 1590, _cuda((7, 5), 40, 1024, 64, 4))
 V100 = Product("Tesla V100-SXM2-16GB", 16, 300, 1530, _cuda((7, 0), 80, 2048, 96, 6))
 ORIN = Product("Orin", 15.3, 25, 918, _cuda((8, 7), 8, 1536, 164, 2))
@@ -55,6 +56,8 @@ class Work:
     """A device that it uses without holding it."""
     every: float = 0
     """If set, it runs for two thirds of each period of this many seconds."""
+    promised_gib: float = 0
+    promised_cores: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +83,8 @@ class Machine:
     host_gib: float = 0
     dra: bool = False
     """Its cards are handed out by claim. Pods on one card share a claim."""
+    hami: bool = False
+    """Its replicas are HAMi's slots, and each pod is promised a part of a card."""
     unused_claim_on: int | None = None
     sick_card: int | None = None
 

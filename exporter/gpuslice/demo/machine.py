@@ -25,12 +25,13 @@ from gpuslice.model.devices import (
     Recovery,
 )
 from gpuslice.model.errors import Reason
+from gpuslice.model.fractions import Card, Promise, Register, Share, System
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.health import SourceStatus
 from gpuslice.model.kubelet import Assignment, Claimed, KubeletReading, Unit
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Container, Membership, Owner, Pod, PodClaim, PodSpec, Rejection, Runtime
-from gpuslice.model.resources import GPU, MIG_PREFIX, NVIDIA_DRIVER, find_mig_profile
+from gpuslice.model.resources import GPU, HAMI, MIG_PREFIX, NVIDIA_DRIVER, find_mig_profile
 from gpuslice.model.snapshot import NodeObjects, NodeSnapshot
 
 _SLICES = 7
@@ -144,11 +145,18 @@ class SimulatedMachine:
     def _unit(self, device: Device, replica: int) -> Unit:
         resource = MIG_PREFIX + device.mig.profile if device.mig and self._plan.mixed else GPU
         base = "tegra" if self._integrated else device.uuid
+        if self._plan.hami:
+            return Unit(resource, f"{base}-{replica}")
         return Unit(resource, f"{base}::{replica}" if self._plan.replicas > 1 else base)
 
     def _tenant(self, work: Work, units: tuple[Unit, ...]) -> _Tenant:
         requests = {"cpu": work.cpu * 1000, "memory": work.cpu * 2 * GIB, **self._count(units)}
         owner = Owner(work.kind, work.workload) if work.kind else None
+        shares = tuple(
+            Share(self.devices[on].uuid, int(work.promised_gib * 1024), work.promised_cores) for on in work.on
+        )
+        if self._plan.hami:
+            requests |= {HAMI.memory: shares[0].memory, HAMI.cores: work.promised_cores}
         pod = Pod(
             work.namespace,
             f"{work.workload}-{''.join(self._random.choices('bcdfghjklmnpqrstvwxz2456789', k=5))}",
@@ -159,6 +167,7 @@ class SimulatedMachine:
             workload=owner,
             runtime=Runtime((self._uuid("pod"),)),
             group=Membership(work.kind, work.workload) if work.kind == "PyTorchJob" else None,
+            promise=Promise(System.HAMI, shares, 1) if self._plan.hami else None,
         )
         return _Tenant(work, pod, units, self._random.randrange(10_000, 4_000_000), self._random.random())
 
@@ -175,6 +184,11 @@ class SimulatedMachine:
             f"{GPU}.replicas": str(plan.labelled_replicas or plan.replicas),
             f"{GPU}.sharing-strategy": sharing,
         }
+        cards = tuple(
+            Card(card.uuid, plan.replicas, int(plan.product.gib * 1024), 100, card.product) for card in self._cards
+        )
+        if plan.hami:
+            labels = {f"{GPU}.product": product_label(plan.product)}
         host = {"cpu": plan.cpu * 1000, "memory": plan.cpu * 8 * GIB, "pods": 110}
         return Node(
             plan.name,
@@ -183,6 +197,7 @@ class SimulatedMachine:
             FrozenMap({} if self._integrated else labels),
             plan.taints,
             cordoned=plan.cordoned,
+            register=Register(System.HAMI, cards) if plan.hami else None,
         )
 
     def _users(self, position: int, now: float) -> list[_Tenant]:

@@ -3,6 +3,7 @@
 from gpuslice.demo.blueprint import (
     A10,
     A10_GUEST,
+    A30,
     A100,
     GIB,
     H100,
@@ -100,7 +101,13 @@ def machines(troubled: bool) -> list[Machine]:
     renders = tuple(Work("vision", "render", (card,), 14, kind="Job", cpu=15) for card in (0, 3))
     desktop = (Work("notebooks", "desktop", (0,), 6, 0.5, "StatefulSet"),)
     claimed = (Work("vision", "segment", (0,), 30, 0.8), *(Work("speech", "diarize", (1,), 12, 0.2) for _ in range(2)))
+    fractions = (
+        Work("robotics", "planner", (0,), 7.5 if troubled else 4, 0.2, promised_gib=5, promised_cores=30),
+        Work("robotics", "depth", (0,), 3, 0.15, promised_gib=6, promised_cores=20),
+        Work("robotics", "lidar", (1,), 9, 0.4, promised_gib=12),
+    )
     fleet = [
+        Machine("hami-0", A30, 2, fractions, replicas=10, hami=True),
         Machine("dra-0", L40, 4, claimed, dra=True, unused_claim_on=2 if troubled else None),
         *_training(troubled),
         *_time_sliced(troubled),

@@ -4,6 +4,7 @@ from gpuslice.analysis.node.report import NodeReport
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.devices import collect_devices
 from gpuslice.metrics.exporter import collect_sources
+from gpuslice.metrics.fractions import collect_fractions
 from gpuslice.metrics.probe import collect_probes
 from gpuslice.metrics.tenants import collect_tenants
 from gpuslice.metrics.units import collect_units
@@ -15,4 +16,5 @@ def collect_node(out: Samples, report: NodeReport, own: Samples | None = None) -
     collect_units(out, report)
     collect_devices(out, report)
     collect_tenants(out, report)
+    collect_fractions(out, report)
     collect_probes(out, report)

@@ -27,6 +27,9 @@ PENDING = Metric(
     "Units that pending pods ask for. Each pod counts once, in the pool with most of its eligible nodes, "
     "or else in the pool that it selects, or in `none`.",
 )
+UNPROMISED = Metric(
+    "pool_unpromised_gpus", _POOL, "Under HAMi or Volcano, the memory that no pod was promised, in cards."
+)
 MUTE = Metric(
     "node_not_advertising", ("node",), "1 for a Ready node whose labels show NVIDIA GPUs, and that advertises none."
 )
@@ -43,10 +46,12 @@ def collect_pools(out: Samples, report: ClusterReport) -> None:
         out.add(HELD, pool.held, *key)
         out.add(FREE, pool.free, *key)
         out.add(UNAVAILABLE, pool.unavailable, *key)
+        out.add(UNPROMISED, pool.unpromised, *key)
         out.add(FRAGMENTATION, pool.fragmentation, *key)
         for size, pods in pool.fits.items():
             out.add(FIT, pods, *key, str(size))
-            out.add(STRANDED, pool.free - size * pods, *key, str(size))
+            if pool.unpromised is None:
+                out.add(STRANDED, pool.free - size * pods, *key, str(size))
         for node, free in pool.free_by_node.items():
             out.add(NODE, 1, pool.name, node, node_state(report.nodes[node]))
             out.add(NODE_FREE, free or None, *key, node)

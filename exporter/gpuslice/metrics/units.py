@@ -17,7 +17,7 @@ FREE = Metric("node_free_units", _NODE, "Allocatable units less held units, at l
 RESOURCE_INFO = Metric(
     "node_resource_info",
     (*_NODE, "product", "sharing"),
-    "The product behind a resource, and its sharing: none, time-slicing or mps.",
+    "The product behind a resource, and its sharing: none, time-slicing, mps, hami, volcano or kai.",
 )
 REPLICAS = Metric("node_replicas", _NODE, "Units for each device, from the device ids, or else from labels.")
 GPUS_PER_UNIT = Metric("node_gpus_per_unit", _NODE, "How much of a physical card one unit is.")
@@ -31,25 +31,27 @@ MISFITS = Metric(
     "Those of the node's rejections that are the workload's fault: several shared units, or more than a NUMA node has.",
 )
 POD_UNITS = Metric("pod_held_units", (*_POD, "resource"), "The pod's effective request, as kube-scheduler counts it.")
-POD_GPUS = Metric("pod_held_gpus", (*_POD, "resource"), "The pod's units, in physical cards.")
+POD_GPUS = Metric(
+    "pod_held_gpus", (*_POD, "resource"), "The pod's units in physical cards, or its promised share of their memory."
+)
 POD_WORKLOAD = Metric(
     "pod_workload_info", (*_POD, "workload_kind", "workload"), "The workload that owns a pod which holds or uses a GPU."
 )
 
 
-def collect_usage(out: Samples, usage: Usage) -> None:
+def collect_usage(out: Samples, usage: Usage, *, free_is_known: bool = True) -> None:
     for row in usage.nodes:
         out.add(ADVERTISED, row.advertised, row.node, row.resource)
         out.add(ALLOCATABLE, row.allocatable, row.node, row.resource)
         out.add(HELD, row.held, row.node, row.resource)
-        out.add(FREE, row.free, row.node, row.resource)
+        out.add(FREE, row.free if free_is_known else None, row.node, row.resource)
     for holder in usage.pods:
         out.add(POD_UNITS, holder.held, holder.pod.node, *holder.pod.ref, holder.resource)
 
 
 def collect_units(out: Samples, report: NodeReport) -> None:
     node = report.snapshot.name
-    collect_usage(out, report.usage)
+    collect_usage(out, report.usage, free_is_known=not report.unknown_cards)
     out.add(REJECTIONS, report.rejections, node)
     owners = ((pod.namespace, pod.workload or Owner("Pod", pod.name)) for pod in report.misfits)
     for (namespace, owner), count in Counter(owners).items():
@@ -61,7 +63,7 @@ def collect_units(out: Samples, report: NodeReport) -> None:
         out.add(LABEL_MISMATCH, sharing.label_mismatch, node, resource)
     for (ref, resource), gpus in report.held_gpus.items():
         out.add(POD_GPUS, gpus, node, *ref, resource)
-    holders = {row.pod.ref for row in report.usage.pods}
+    holders = {row.pod.ref for row in report.usage.pods} | {ref for ref, _ in report.held_gpus}
     users = {load.pod for device in report.devices for load in device.usage.loads}
     for pod in report.snapshot.objects.pods if report.snapshot.objects else ():
         if pod.ref in holders or (pod.ref in users and not pod.claims):  # `cluster` does this for claims.

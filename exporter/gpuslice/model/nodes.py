@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gpuslice.model.fractions import Register
 from gpuslice.model.frozen import EMPTY
 from gpuslice.model.quantity import Amounts
 
@@ -26,6 +27,7 @@ class Node:
     ready: bool = True
     cordoned: bool = False
     probe_paused: bool = False
+    register: Register | None = None
 
     @property
     def key(self) -> str:

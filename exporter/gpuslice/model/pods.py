@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import NamedTuple
 
+from gpuslice.model.fractions import CardWish, Promise
 from gpuslice.model.frozen import EMPTY
 from gpuslice.model.quantity import Amounts
 from gpuslice.model.selectors import NodeTerm, Selector
@@ -92,6 +93,7 @@ class PodSpec:
     pod_anti_affinity: tuple[PodTerm, ...] = ()
     spreads: tuple[Spread, ...] = ()
     host_ports: tuple[HostPort, ...] = ()
+    card_wish: CardWish | None = None
     has_extended_resources: bool = field(init=False, repr=False, compare=False)
     _hash: int = field(init=False, repr=False, compare=False)
 
@@ -196,6 +198,7 @@ class Pod:
     written_spec: PodSpec | None = None
     """Where the scheduler met a request with a claim of its own making: the spec with that request still in it."""
     refusal: Rejection | None = None
+    promise: Promise | None = None
 
     @property
     def ref(self) -> PodRef:
@@ -210,9 +213,13 @@ class Pod:
     @property
     def may_use_devices(self) -> bool:
         """Which resources are GPUs is a setting, and all of those are extended resources."""
-        return bool(self.claims) or self.spec.has_extended_resources
+        return bool(self.claims) or self.spec.has_extended_resources or self.spec.card_wish is not None
 
     @property
     def is_placeholder(self) -> bool:
         """YuniKorn makes these to keep room for a gang."""
         return self.name.startswith("tg-") and self.group is not None and self.group.kind == "Application"
+
+    @property
+    def is_reservation(self) -> bool:
+        return self.promise is not None and self.promise.reserves

@@ -42,7 +42,12 @@ class GpuResources:
     """For HAMi's and Volcano's resources: by its usual name, what one is called in this cluster."""
 
     def __contains__(self, name: str) -> bool:
-        return name in (GPU, GPU + SHARED_SUFFIX) or name.startswith(MIG_PREFIX) or name in self.extra
+        if name in (GPU, GPU + SHARED_SUFFIX, VOLCANO.cards) or name.startswith(MIG_PREFIX) or name in self.extra:
+            return True
+        return bool(self.renamed) and name in (self.called(HAMI).cards, self.called(VOLCANO).cards)
+
+    def called(self, usual: FractionNames) -> FractionNames:
+        return FractionNames(*(self.renamed.get(name, name) for name in usual))
 
 
 @dataclass(frozen=True, slots=True)

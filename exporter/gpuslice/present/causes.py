@@ -12,7 +12,7 @@ from gpuslice.analysis.scheduling.pending import Blocker, Diagnosis
 from gpuslice.model.jobs import News
 from gpuslice.model.nodes import Taint
 from gpuslice.model.quantity import format_duration
-from gpuslice.present import doubts, gangs, rules
+from gpuslice.present import doubts, fractions, gangs, rules
 from gpuslice.present.wording import amount_of, are, counted, some
 
 
@@ -74,6 +74,8 @@ def sentence(resource: str, units: int, cause: Cause, finding: Finding) -> str:
             )
         case findings.RoomForAll() | findings.UnitsForAll() | findings.Scattered() | findings.MemberWithoutGpus():
             return gangs.sentence(cause, finding)
+        case findings.FreeMemory() | findings.NoCardSuits() | findings.CardTooSmall():
+            return fractions.sentence(finding)
         case findings.Room():
             limits = (
                 " Limits on attached volumes and storage capacity are not modelled." if finding.mounts_volumes else ""
@@ -122,7 +124,7 @@ def _unknown(resource: str, units: int, finding: findings.Unknown) -> str:
         return f"The cause is unknown, because {doubts.because(finding.doubt)}."
     cause, other = finding.elsewhere
     return (
-        f"It may fit on {listed(finding.nodes)}, where {doubts.because(finding.doubt)}. "
+        f"It may fit on {listed(finding.nodes)}, but that is unknown, because {doubts.because(finding.doubt)}. "
         f"On the other nodes the cause is {cause}: {sentence(resource, units, cause, other)}"
     )
 
@@ -185,7 +187,7 @@ def _other_shortfall(finding: findings.OtherShortfall) -> str:
 def _fragmentation(finding: findings.FreeUnits) -> str:
     free = f"{are(finding.free, 'unit')} free on {counted(finding.nodes, 'node')}"
     if finding.most >= finding.needs:
-        return f"{free}, up to {finding.most} on one, but no node's meet its claims' requests and constraints together."
+        return f"{free}, up to {finding.most} on one, but nowhere do they meet all its requests and constraints."
     return f"{free}, at most {finding.most} on one, and it needs {finding.needs} together."
 
 

@@ -36,8 +36,8 @@ def doubts_about(fit: Fit, request: Request, *, of_count: bool = True) -> list[s
         notes.append(f"The count depends on the scheduler's choices: always {count.least}, and up to {count.most}.")
     notes += (_CAVEATS[caveat] for caveat in fit.caveats)
     notes += (f"Fewer may fit. {sentence}" for sentence in doubts.not_checked(fit.unchecked))
-    if fit.left_out:
-        notes.append(f"Its claims could not be worked out for {some(fit.left_out)}, so more may fit there.")
+    for doubt, nodes in fit.left_out:
+        notes.append(f"It is unknown how many fit on {some(nodes)}, because {doubts.because(doubt)}.")
     if request.unmodelled:
         notes.append(f"{doubts.not_modelled('It', request.unmodelled)}, so fewer may fit.")
     return notes

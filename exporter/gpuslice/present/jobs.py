@@ -8,7 +8,7 @@ from gpuslice.analysis.scheduling.jobs.holds import Excess, Hold, Why
 from gpuslice.analysis.scheduling.jobs.waiting import Outlook, WaitingJob
 from gpuslice.analysis.scheduling.jobs.whole_fit import WholeFit
 from gpuslice.present import causes
-from gpuslice.present.wording import amount_of, counted, some
+from gpuslice.present.wording import amount_of, counted, number, some
 
 _HOLDS = {
     Why.NO_SUCH_QUEUE: "The {subject} does not exist.",
@@ -81,7 +81,7 @@ def describe_job(job: WaitingJob, now: float) -> dict[str, Any]:
         "name": job.job.name,
         "pods": job.pods,
         "placed": len(job.placed),
-        "units": int(units) if units == int(units) else round(units, 4),
+        "units": number(units),
         "cause": job.cause,
         "detail": job_detail(job, now),
         "once_admitted": job.outlook.cause if job.outlook and waits_on else None,

@@ -9,6 +9,7 @@ from gpuslice import __version__
 from gpuslice.analysis.node.report import NodeReport
 from gpuslice.analysis.node.tenants import DeviceReport
 from gpuslice.model.health import SourceStatus, is_absent
+from gpuslice.model.pods import PodRef
 from gpuslice.model.quantity import format_bytes
 from gpuslice.present.driver import hidden_mig_devices
 from gpuslice.present.wording import counted
@@ -74,6 +75,9 @@ def _node(report: NodeReport) -> Html:
         tag("h2", report.snapshot.name),
         draw_sources(report.snapshot.sources),
         [tag("p", f"nvml: {hidden_mig_devices(hidden)}", class_="notice")] if hidden else [],
+        [tag("p", f"What is free is unknown, because {report.unknown_cards}.", class_="notice")]
+        if report.unknown_cards
+        else [],
         (tag("p", line, class_="units") for line in units),
         [_device(report, device) for device in report.devices] or [tag("p", "No devices are known.", class_="units")],
         class_="node",
@@ -91,12 +95,17 @@ def _device(node: NodeReport, report: DeviceReport) -> Html:
     if device.memory:
         shared = ", shared with the host" if device.integrated else ""
         facts.append(f"{format_bytes(device.memory.used)} of {format_bytes(device.memory.total)}{shared}")
+    if report.promised_memory and report.promises_are_whole:
+        facts.append(f"{format_bytes(report.promised_memory)} promised")
     if device.readings.utilization is not None:
         facts.append(f"{device.readings.utilization:.0%} busy")
     if report.uncarved_slices:
         facts.append(f"{counted(report.uncarved_slices, 'slice')} not carved")
 
     warnings = [f"used but not held by {pod}" for pod in report.trespassers]
+    used = {load.pod: load.memory or 0 for load in report.usage.loads}
+    over = (each.pod for each in report.promises or () if each.memory and used.get(each.pod, 0) > each.memory)
+    warnings += (f"{pod} uses more than it was promised" for pod in over)
     if probe and probe.latest and probe.latest.slowdown >= 1.05:
         warnings.append(f"tenants run {probe.latest.slowdown:.1f}× slower")
     if any(map(report.unbacked_units, report.units)):
@@ -124,12 +133,20 @@ def _segments(report: DeviceReport) -> list[Html]:
     def segment(text: str, units: float, kind: str) -> Html:
         return tag("div", text, class_=kind, title=text, style=f"flex-grow:{100 * units:g}")
 
-    memory = {load.pod: load.memory for load in report.usage.loads}
-    segments = []
-    for pod, units in report.units_by_pod.items():
-        used = memory.get(pod)
+    def tenant(pod: PodRef, amounts: list[str], width: float) -> Html:
         colour = zlib.crc32(pod.namespace.encode(errors="replace")) % _COLOURS
-        segments.append(segment(f"{pod} · {format_bytes(used)}" if used else str(pod), units, f"tenant c{colour}"))
+        return segment(" · ".join([str(pod), *amounts]), width, f"tenant c{colour}")
+
+    used = {load.pod: [format_bytes(load.memory)] for load in report.usage.loads if load.memory}
+    if report.promises is not None:
+        shares = [
+            tenant(pod, [*used.get(pod, ()), *([f"{format_bytes(memory)} promised"] if memory else ())], share)
+            for pod, memory, _, share in report.promises
+        ]
+        left = 1 - sum(each.share for each in report.promises)
+        other = ("not promised", left, "free") if report.promises_are_whole else ("unknown", left, "unavailable")
+        return [*shares, segment(*other)] if left > 0.005 else shares
+    segments = [tenant(pod, used.get(pod, []), units) for pod, units in report.units_by_pod.items()]
     for row in report.units:
         if row.free:
             segments.append(segment(f"{row.free} free" if row.replicas > 1 else "free", row.free, "free"))

@@ -5,6 +5,11 @@ from collections.abc import Iterable
 from gpuslice.model.quantity import format_bytes
 
 
+def number(value: float) -> float:
+    """Whole numbers as integers, and shares of a device without float noise."""
+    return int(value) if value == int(value) else round(value, 4)
+
+
 def counted(count: float, noun: str) -> str:
     return f"{count:g} {noun}" + ("" if count == 1 else "s")
 

@@ -40,9 +40,13 @@ class DriverWarnings:
 
     def __init__(self) -> None:
         self._standing: set[str] = set()
+        self._unknown_cards = ""
         self._first_hiding: NvmlReading | None = None
 
     def observe(self, report: NodeReport) -> None:
+        if report.unknown_cards not in ("", self._unknown_cards):
+            log.warning("what is free on this node is unknown, because %s", report.unknown_cards)
+        self._unknown_cards = report.unknown_cards
         nvml = report.snapshot.nvml
         if nvml is None:
             return

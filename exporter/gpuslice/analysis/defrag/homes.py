@@ -13,6 +13,7 @@ from gpuslice.analysis.scheduling.filters.refusal import Reason
 from gpuslice.analysis.scheduling.node_sets import NodeSet, union
 from gpuslice.analysis.scheduling.request import OTHER_DEVICES, Request, request_of
 from gpuslice.analysis.scheduling.state import ClusterState
+from gpuslice.analysis.scheduling.work import ON_SOME_NODES
 from gpuslice.model.cluster import Unread
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
@@ -50,7 +51,7 @@ class Homes:
 
     def is_plain(self, pod: Pod) -> bool:
         """Its leaving changes nothing for it on other nodes, and no rule ties it to other pods."""
-        return not pod.claims and likeness(self._state, pod) is pod.spec
+        return not (pod.claims or pod.promise) and likeness(self._state, pod) is pod.spec
 
     def of(self, pod: Pod) -> Prospects:
         if (found := self._known.get(pod.ref)) is None:
@@ -80,7 +81,7 @@ class Homes:
         unlike, unknown = 0, OTHER_DEVICES in request.unmodelled
         for allocator, own in zip(request.allocators, held, strict=True):
             gpus = allocator.availability(request.pod)
-            unknown |= bool(gpus.doubts)
+            unknown |= any(doubt.missing not in ON_SOME_NODES for doubt in gpus.doubts)
             if allocator not in self._by_hardware:
                 self._by_hardware[allocator] = self._state.nodes.grouped(allocator.hardware, gpus.offering)
             unlike |= union(nodes for hardware, nodes in self._by_hardware[allocator].items() if not hardware <= own)

@@ -253,7 +253,11 @@ class Planner:
     def _kind(self, pod: Pod) -> Hashable:
         """Pods of one kind on one node are interchangeable in a plan."""
         if not self.homes.is_plain(pod) or self._has_terms:
-            return pod.ref if pod.claims or pod.volumes else (pod.spec, pod.namespace, tuple(pod.labels.items()))
+            return (
+                pod.ref
+                if pod.claims or pod.volumes or pod.promise
+                else (pod.spec, pod.namespace, tuple(pod.labels.items()))
+            )
         return pod.spec, self._rules.budgets(pod)
 
     def _loss(self, pods: Sequence[Pod]) -> tuple[float, ...]:

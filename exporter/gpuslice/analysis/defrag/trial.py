@@ -78,6 +78,8 @@ class Trial:
         check_seats = self._seats_depend_on(pods)
         if not check_seats and all(self._has_room_to_spare(pod, pods[:place]) for place, pod in enumerate(pods)):
             return True
+        if any(pod.promise for pod in pods[:-1]):
+            return False  # Which card such a pod gets is a choice too, and those are not tried.
         return self._always(pods, iter(range(_MOST_CHOICES)), check_seats=check_seats)
 
     def _has_room_to_spare(self, pod: Pod, earlier: Sequence[Pod]) -> bool:

@@ -43,9 +43,16 @@ def base_ids(kubelet: KubeletReading) -> set[str]:
 
 
 def build_ledger(
-    kubelet: KubeletReading, uuids: Mapping[str, str], unfinished: Collection[PodRef] | None, drivers: Collection[str]
+    kubelet: KubeletReading,
+    uuids: Mapping[str, str],
+    unfinished: Collection[PodRef] | None,
+    shared: Collection[str],
+    stand_ins: Collection[PodRef] = (),
 ) -> Ledger:
-    """Older kubelets go on listing finished pods, so where the API server is known it decides who counts."""
+    """Older kubelets go on listing finished pods, so where the API server is known it decides who counts.
+
+    Several pods can have one id of a `shared` resource. A stand-in holds its id for others, and is no tenant.
+    """
     ids: dict[str, dict[str, Ids]] = defaultdict(lambda: defaultdict(Ids))
     for unit in kubelet.allocatable or ():
         parsed = parse_id(unit.device_id)
@@ -61,12 +68,11 @@ def build_ledger(
         parsed = parse_id(unit.device_id)
         uuid = uuids[parsed.base]
         ids[unit.resource][uuid].held.add(parsed.replica)
-        counts[uuid][pod, assignment.container, unit.resource] += 1
+        if pod not in stand_ins:
+            counts[uuid][pod, assignment.container, unit.resource] += 1
     holdings = {}
     for uuid, held in counts.items():
-        # Pods that share a claimed device each have a part of its one unit.
-        sharers = sum(resource in drivers for _, _, resource in held)
-        holdings[uuid] = tuple(
-            sorted(Holding(*key, n / sharers if key[2] in drivers else n) for key, n in held.items())
-        )
+        # Pods that share a device's one unit each have a part of it.
+        sharers = sum(resource in shared for _, _, resource in held)
+        holdings[uuid] = tuple(sorted(Holding(*key, n / sharers if key[2] in shared else n) for key, n in held.items()))
     return Ledger({resource: dict(devices) for resource, devices in ids.items()}, holdings)

@@ -8,6 +8,8 @@ from functools import lru_cache
 from gpuslice.model.devices import Device
 
 _REPLICA = re.compile(r"(.+)(?:::|/vgpu)(\d{1,6})", re.ASCII | re.DOTALL)
+_SLOT = re.compile(r"(GPU-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})-(\d{1,6})", re.ASCII)
+"""HAMi's and Volcano's."""
 _GKE = re.compile(r"nvidia(\d{1,6})(?:/gi(\d{1,6}))?", re.ASCII)
 _OLD_MIG = re.compile(r"MIG-(GPU-[^/]+)/(\d{1,6})/(\d{1,6})", re.ASCII)
 
@@ -20,7 +22,7 @@ class DeviceId:
 
 @lru_cache(maxsize=8192)
 def parse_id(text: str) -> DeviceId:
-    match = _REPLICA.fullmatch(text)
+    match = _REPLICA.fullmatch(text) or _SLOT.fullmatch(text)
     return DeviceId(match[1], int(match[2])) if match else DeviceId(text)
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from gpuslice.analysis.fractions.cards import NodeCards, cards_of
 from gpuslice.analysis.labels import read_labels
 from gpuslice.analysis.node.claimed import with_claimed
 from gpuslice.analysis.node.devices import merge_devices
@@ -11,11 +12,13 @@ from gpuslice.analysis.node.holdings import Ledger, base_ids, build_ledger
 from gpuslice.analysis.node.ids import resolve_all
 from gpuslice.analysis.node.mig import count_hidden, withdraw_layouts
 from gpuslice.analysis.node.processes import PodIndex, attribute
+from gpuslice.analysis.node.promises import card_ids, promised, with_promises
 from gpuslice.analysis.node.sharing import ResourceSharing, card_share, describe_sharing, runs_mps
 from gpuslice.analysis.node.tenants import DeviceReport, DeviceUnits, uncarved_slices
 from gpuslice.analysis.refusals import is_own_fault
 from gpuslice.analysis.units import Usage, count_usage
 from gpuslice.model.devices import Device
+from gpuslice.model.fractions import System
 from gpuslice.model.kubelet import KubeletReading
 from gpuslice.model.pods import Pod, PodRef
 from gpuslice.model.resources import SHARED_SUFFIX, GpuResources
@@ -33,6 +36,8 @@ class NodeReport:
     hidden_mig_devices: int | None = None
     misfits: tuple[Pod, ...] = ()
     """The pods among those rejections that no node of this kind would admit."""
+    unknown_cards: str = ""
+    """Why what is free of the node's shared cards cannot be told."""
 
 
 def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
@@ -40,15 +45,21 @@ def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
     usage = count_usage([objects.node], objects.pods, resources) if objects else Usage()
     listed = merge_devices(nvml, snapshot.cuda, snapshot.host)
     kubelet = with_claimed(snapshot.kubelet, snapshot.slices, listed) if snapshot.kubelet else KubeletReading()
+    cards = cards_of(objects.node, objects.pods, resources) if objects else None
+    ids = card_ids(cards, objects.pods, kubelet) if cards and objects else {}
+    if cards and snapshot.kubelet:
+        kubelet = with_promises(kubelet, cards, ids)
     devices, uuids = resolve_all(base_ids(kubelet), listed, nvml.vanished if nvml else ())
     unfinished = {pod.ref for pod in objects.pods if not pod.finished} if objects else None
-    ledger = build_ledger(kubelet, uuids, unfinished, resources.drivers)
+    stand_ins = {pod.ref for pod in (objects.pods if objects else ()) if pod.is_placeholder or pod.is_reservation}
+    shared = resources.drivers | {cards.resource} if cards and cards.system is System.KAI else resources.drivers
+    ledger = build_ledger(kubelet, uuids, unfinished, shared, stand_ins)
     hidden = count_hidden(devices, {uuid for by_device in ledger.ids.values() for uuid in by_device})
     if hidden:
         devices = withdraw_layouts(devices)
     sharing = _share(snapshot, usage, ledger, {device.uuid: device for device in devices})
     recent = snapshot.now - REJECTION_WINDOW
-    return NodeReport(
+    report = NodeReport(
         snapshot,
         usage,
         {name: own for name, own in sharing.items() if name not in resources.drivers},  # `cluster` has those.
@@ -60,6 +71,40 @@ def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
         hidden_mig_devices=hidden,
         misfits=_misfits(objects, recent, resources) if objects else (),
     )
+    return (
+        _with_fractions(report, cards, {uuids.get(name, name): at for at, name in ids.items()}, resources)
+        if cards
+        else report
+    )
+
+
+def _with_fractions(
+    report: NodeReport, cards: NodeCards, positions: Mapping[str, int], resources: GpuResources
+) -> NodeReport:
+    """`positions` has each shared card's, by its UUID."""
+    pods = {pod.ref: pod for pod in report.snapshot.objects.pods} if report.snapshot.objects else {}
+    devices = []
+    for each in report.devices:
+        at = positions.get(each.device.uuid)
+        if at is not None or (cards.problem and cards.system is not System.KAI):
+            promises = () if at is None else tuple(promised(cards, at, each.device, pods, resources))
+            each = replace(each, promises=promises, promises_are_whole=not cards.problem)
+        if cards.problem:
+            each = replace(each, units=tuple(replace(units, free=None) for units in each.units))
+        devices.append(each)
+    held = {key: gpus for key, gpus in report.held_gpus.items() if key[1] != cards.resource}
+    held |= {(ref, cards.resource): cards.gpus(ref) or 0 for ref in cards.holders}
+    sharing = dict(report.resources)
+    if own := sharing.get(cards.resource):
+        own = replace(own, sharing=cards.system, product=own.product or next((c.label for c in cards.cards), ""))
+        if cards.system is not System.KAI:
+            slots = sum(card.slots for card in cards.cards)
+            replicas = max((card.slots for card in cards.cards), default=None)
+            own = replace(
+                own, replicas=replicas, gpus_per_unit=len(cards.cards) / slots if slots else None, label_mismatch=None
+            )
+        sharing[cards.resource] = own
+    return replace(report, devices=tuple(devices), held_gpus=held, resources=sharing, unknown_cards=cards.problem)
 
 
 def _misfits(objects: NodeObjects, since: float, resources: GpuResources) -> tuple[Pod, ...]:
@@ -92,7 +137,7 @@ def _report_devices(
     # A holder that the kubelet has not listed yet, or that holds an id we cannot place, may hold any device.
     placed = {holding.pod for holdings in ledger.holdings.values() for holding in holdings}
     unplaced = {row.pod.ref for row in usage.pods}
-    unplaced |= {pod.ref for pod in (snapshot.objects.pods if snapshot.objects else ()) if pod.claims}
+    unplaced |= {pod.ref for pod in (snapshot.objects.pods if snapshot.objects else ()) if pod.claims or pod.promise}
     unplaced -= placed
     unplaced |= {h.pod for device in devices if device.unresolved for h in ledger.holdings.get(device.uuid, ())}
 

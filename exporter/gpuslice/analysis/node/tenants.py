@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gpuslice.analysis.node.holdings import Holding
 from gpuslice.analysis.node.processes import Attribution
+from gpuslice.analysis.node.promises import Promised
 from gpuslice.model.devices import Device
 from gpuslice.model.pods import PodRef
 
@@ -31,6 +32,14 @@ class DeviceReport:
     mps: bool = False
     uncarved_slices: int | None = None
     card_share: float | None = None
+    promises: tuple[Promised, ...] | None = None
+    """None unless the card is shared by memory."""
+    promises_are_whole: bool = True
+
+    @property
+    def promised_memory(self) -> int | None:
+        known = [each.memory for each in self.promises or () if each.memory is not None]
+        return sum(known) if self.promises is not None and len(known) == len(self.promises) else None
 
     @property
     def replicas(self) -> int | None:
@@ -47,16 +56,18 @@ class DeviceReport:
     def mps_thread_share(self) -> float | None:
         """The device plugin gives each client a whole percentage of the threads."""
         replicas = self.replicas or 1
-        return 100 // replicas / 100 if self.mps and replicas > 1 else None
+        return 100 // replicas / 100 if self.mps and replicas > 1 and self.promises is None else None
 
     def memory_per_free_unit(self, units: DeviceUnits) -> float | None:
         memory = self.device.memory
-        return memory.free / units.free if memory and units.free and units.replicas > 1 else None
+        return (
+            memory.free / units.free if memory and units.free and units.replicas > 1 and self.promises is None else None
+        )
 
     def unbacked_units(self, units: DeviceUnits) -> int | None:
         """Free replicas for which not even half of an even share of the memory is left."""
         memory = self.device.memory
-        if not memory or units.free is None or units.replicas == 1:
+        if not memory or units.free is None or units.replicas == 1 or self.promises is not None:
             return None
         return max(0, units.free - 2 * memory.free * units.replicas // memory.total)
 

@@ -33,7 +33,7 @@ def read_conditions(report: NodeReport, device: DeviceReport) -> Conditions:
         members=frozenset((*holders, *(process.pid for process in rivals or ()), *_unseen(device))),
         tenant_memory=memory,
         occupied=bool(rivals) if rivals is not None else bool(holders) or _may_hide_tenants(device),
-        free_memory=card.memory.free + device.usage.probe_memory if card.memory else None,
+        free_memory=_free_memory(device),
         integrated=card.integrated,
         mps=device.mps,
         exclusive=bool(card.exclusive),
@@ -44,6 +44,16 @@ def read_conditions(report: NodeReport, device: DeviceReport) -> Conditions:
         readable=driver_answers,
         needs_recovery=bool(card.recovery),
     )
+
+
+def _free_memory(device: DeviceReport) -> int | None:
+    """Memory that a tenant was promised is its own, although it may not be using it yet."""
+    if (memory := device.device.memory) is None:
+        return None
+    free = memory.free + device.usage.probe_memory
+    if device.promises is None:
+        return free
+    return min(free, memory.total - (device.promised_memory or 0)) if device.promises_are_whole else 0
 
 
 def _may_hide_tenants(device: DeviceReport) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gpuslice.analysis.scheduling.allocators.claims import release
+from gpuslice.analysis.scheduling.allocators import claims, fractions
 from gpuslice.analysis.scheduling.filters import volumes
 from gpuslice.analysis.scheduling.request import Request
 from gpuslice.analysis.scheduling.state import ClusterState
@@ -22,8 +22,10 @@ def bind(state: ClusterState, request: Request, node: Node) -> None:
 def evict(state: ClusterState, pod: Pod) -> Pod:
     """Returns the pod that its controller would make in its place."""
     state.remove(pod)
-    release(state, pod)
-    replacement = replace(pod, node="", phase="Pending", not_ready=False)
+    claims.release(state, pod)
+    if pod.promise:
+        fractions.release(state, pod)
+    replacement = replace(pod, node="", phase="Pending", not_ready=False, promise=None)
     if pod.written_spec:
         replacement = replace(replacement, spec=pod.written_spec, written_spec=None, claims=pod.claims[:-1])
     if any(volume.template for volume in pod.volumes):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from gpuslice.analysis import units
 from gpuslice.analysis.labels import has_nvidia_gpus
-from gpuslice.analysis.scheduling import findings
+from gpuslice.analysis.scheduling import findings, fraction_causes
 from gpuslice.analysis.scheduling.allocators import Allocator, Availability
 from gpuslice.analysis.scheduling.allocators.claims import Claims
+from gpuslice.analysis.scheduling.allocators.fractions import Fractions
 from gpuslice.analysis.scheduling.filters import Verdict
 from gpuslice.analysis.scheduling.filters.nodes import conditions
 from gpuslice.analysis.scheduling.filters.refusal import Reason, Refusal, VolumeProblem, VolumeRule
@@ -18,7 +19,7 @@ from gpuslice.analysis.scheduling.mute_nodes import not_advertising
 from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, union
 from gpuslice.analysis.scheduling.request import Request, request_of
 from gpuslice.analysis.scheduling.state import ClusterState
-from gpuslice.analysis.scheduling.work import Missing
+from gpuslice.analysis.scheduling.work import ON_SOME_NODES, Missing
 from gpuslice.model.pods import Pod, Spread
 
 _NAMED = 3
@@ -101,11 +102,11 @@ def _has_room(case: Case) -> Finding | None:
 
 
 def _unknown(case: Case) -> Finding | None:
-    """The pod might fit on a node for which its claims could not be worked out."""
+    """The pod might fit on a node whose devices could not be worked out."""
     for allocator in case.request.allocators:
         doubts = allocator.availability(case.request.pod).doubts
         for doubt in sorted(doubts, key=lambda doubt: (doubt.missing.value, doubt.subject, doubt.detail)):
-            if doubt.missing not in (Missing.NODE_SHARE, Missing.REQUEST_SHARE, Missing.TURN):
+            if doubt.missing not in ON_SOME_NODES:
                 return findings.Unknown(doubt)
             if doubts[doubt] & case.accepting:
                 return _known_elsewhere(case, findings.Unknown(doubt), union(doubts.values()) & case.accepting)
@@ -210,6 +211,27 @@ def _taint(case: Case) -> Finding | None:
     return findings.Tainted(tuple(dict.fromkeys(taints)), case.matching.bit_count())
 
 
+def _no_card_suits(case: Case) -> Finding | None:
+    if not isinstance(case.allocator, Fractions) or case.eligible & case.gpus.advertised.at_least(1):
+        return None
+    return fraction_causes.no_card_suits(case.allocator, case.eligible)
+
+
+def _card_too_small(case: Case) -> Finding | None:
+    if not isinstance(case.allocator, Fractions) or case.allocator.plugin or case.eligible & case.gpus.fits_if_empty:
+        return None
+    return fraction_causes.card_too_small(case.allocator, case.eligible)
+
+
+def _free_memory(case: Case) -> findings.FreeMemory | None:
+    return fraction_causes.free_memory(case.allocator, case.usable) if isinstance(case.allocator, Fractions) else None
+
+
+def _scattered_memory(case: Case) -> Finding | None:
+    found = _free_memory(case)
+    return found if found and found.is_scattered else None
+
+
 def _too_large(case: Case) -> Finding | None:
     state, request = case.state, case.request
     gpus = [allocator.availability(request.pod) for allocator in request.allocators]
@@ -249,6 +271,8 @@ def _cpu_memory(case: Case) -> Finding | None:
 
 def _fragmentation(case: Case) -> Finding | None:
     gpus, usable = case.gpus, case.usable
+    if isinstance(case.allocator, Fractions) and gpus.units == 1:
+        return None  # One card is never scattered, though its memory can be.
     free = gpus.free.total(usable)
     if free < max(1, gpus.units) or any(levels.total(usable) < needed for needed, levels in gpus.parts):
         return None
@@ -272,6 +296,8 @@ def _unavailable(case: Case) -> Finding | None:
 
 def _shortage(case: Case) -> Finding:
     gpus, usable = case.gpus, case.usable
+    if not gpus.whole_units and (memory := _free_memory(case)):
+        return memory
     found = findings.FreeUnits(gpus.free.total(usable), gpus.units, usable.bit_count(), among=usable)
     for needed, levels in gpus.parts if found.free >= gpus.units else ():
         if levels.total(usable) < needed:
@@ -296,9 +322,12 @@ CAUSES: tuple[tuple[Cause, Callable[[Case], Finding | None]], ...] = (
     (Cause.SELECTOR, _claims_select_nothing),
     (Cause.SELECTOR, _selector),
     (Cause.TAINT, _taint),
+    (Cause.SELECTOR, _no_card_suits),
+    (Cause.TOO_LARGE, _card_too_small),
     (Cause.TOO_LARGE, _too_large),
     (Cause.CPU_MEMORY, _cpu_memory),
     (Cause.FRAGMENTATION, _fragmentation),
+    (Cause.FRAGMENTATION, _scattered_memory),
     (Cause.UNAVAILABLE, _unavailable),
 )
 """The first row that applies gives the cause. With none, it is a shortage."""

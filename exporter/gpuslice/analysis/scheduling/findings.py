@@ -203,8 +203,45 @@ class MemberWithoutGpus:
     name: str
 
 
+@dataclass(frozen=True, slots=True)
+class NoCardSuits:
+    products: tuple[str, ...]
+    needs_size: bool
+
+
+@dataclass(frozen=True, slots=True)
+class CardTooSmall:
+    cards: int
+    memory: int
+    largest: int
+
+
+@dataclass(frozen=True, slots=True)
+class FreeMemory:
+    """In MiB, or with `in_cards`, in shares of a card."""
+
+    free: float
+    cards: int
+    most: float
+    needs: float
+    on_cards: int
+    cores: int
+    large_enough: int
+    """The cards that have the memory."""
+    no_slots: int
+    in_cards: bool
+    among: NodeSet
+
+    @property
+    def is_scattered(self) -> bool:
+        return round(self.free, 6) >= self.needs * self.on_cards and self.large_enough < self.on_cards
+
+
 Finding = (
     Gated
+    | NoCardSuits
+    | CardTooSmall
+    | FreeMemory
     | Rollout
     | Mute
     | RoomForAll

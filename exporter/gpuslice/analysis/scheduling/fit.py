@@ -5,11 +5,11 @@ from enum import Enum, auto
 
 from gpuslice.analysis.scheduling.filters import LIMITS, Verdict, pod_affinity, resources, spread, volumes
 from gpuslice.analysis.scheduling.limits import Count, Places, count_under
-from gpuslice.analysis.scheduling.node_sets import NodeSet, union
+from gpuslice.analysis.scheduling.node_sets import NodeSet
 from gpuslice.analysis.scheduling.pod_terms import resolve
 from gpuslice.analysis.scheduling.request import Request
 from gpuslice.analysis.scheduling.state import ClusterState
-from gpuslice.analysis.scheduling.work import Doubt, DoubtError, Missing
+from gpuslice.analysis.scheduling.work import ON_SOME_NODES, Doubt, DoubtError
 from gpuslice.model.cluster import Unread
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Spread
@@ -29,8 +29,8 @@ class Fit:
     count: Count
     caveats: tuple[Caveat, ...] = ()
     unchecked: tuple[Unread, ...] = ()
-    left_out: tuple[str, ...] = ()
-    """The nodes for which its claims could not be worked out."""
+    left_out: tuple[tuple[Doubt, tuple[str, ...]], ...] = ()
+    """The nodes for which it could not be worked out, by the reason."""
 
 
 def count_copies(state: ClusterState, request: Request) -> Fit:
@@ -42,8 +42,8 @@ def count_copies(state: ClusterState, request: Request) -> Fit:
     for node in state.nodes.each(open_nodes):
         try:
             room[node.name] = resources.count(state, request, node)
-        except DoubtError:
-            doubtful |= state.nodes.one(node.name)
+        except DoubtError as error:
+            doubtful[error.doubt] = doubtful.get(error.doubt, 0) | state.nodes.one(node.name)
 
     counts = []
     for island in _islands(state, request, verdict.feasible, open_nodes):
@@ -51,17 +51,18 @@ def count_copies(state: ClusterState, request: Request) -> Fit:
         counts.append(count_under({name: room.get(name, 0) for name in state.nodes.names(island)}, limits))
     count = _worst(counts)
     caveats = _caveats(state, request) if count.places else ()
-    return Fit(count, caveats, verdict.unchecked, state.nodes.names(doubtful))
+    left_out = tuple((doubt, state.nodes.names(nodes)) for doubt, nodes in doubtful.items())
+    return Fit(count, caveats, verdict.unchecked, left_out)
 
 
-def _doubtful(state: ClusterState, request: Request) -> NodeSet:
+def _doubtful(state: ClusterState, request: Request) -> dict[Doubt, NodeSet]:
     doubts: dict[Doubt, NodeSet] = {}
     for allocator in request.allocators:
         doubts |= allocator.availability(request.pod).doubts
     for doubt in doubts:
-        if doubt.missing not in (Missing.NODE_SHARE, Missing.REQUEST_SHARE):
+        if doubt.missing not in ON_SOME_NODES:
             raise DoubtError(doubt)
-    return union(doubts.values())
+    return doubts
 
 
 def _open_nodes(state: ClusterState, request: Request, verdict: Verdict) -> NodeSet:

@@ -5,6 +5,7 @@ from heapq import nsmallest
 from typing import NamedTuple
 
 from gpuslice.analysis.dra.usage import count_node
+from gpuslice.analysis.scheduling.allocators.fractions import node_cards
 from gpuslice.analysis.scheduling.node_sets import NodeSet, positions
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.analysis.units import gpu_request
@@ -68,6 +69,8 @@ def _holders(state: ClusterState, node: Node, resource: str) -> tuple[Holder, ..
     if resource in state.resources.drivers:
         claimed = count_node(state, node)
         held = [(row.pod, row.held) for row in (claimed.usage.pods if claimed else ()) if row.resource == resource]
+    elif (cards := node_cards(state, node)) and cards.resource == resource:
+        held = [(pod, cards.gpus(pod.ref) or 0) for pod in state.pods.on_node[node.name]]
     else:
         held = [(pod, gpu_request(pod.spec, state.resources).get(resource, 0)) for pod in state.pods.on_node[node.name]]
     return tuple(Holder(_workload(pod), units) for pod, units in held if units)

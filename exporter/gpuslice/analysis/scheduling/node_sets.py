@@ -1,8 +1,8 @@
 """Sets of nodes as the bits of an integer, so that one operation answers for thousands of nodes."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
+from itertools import islice, zip_longest
+from typing import Generic, TypeVar
 
 from gpuslice.analysis.scheduling.matching import satisfies
 from gpuslice.model.nodes import Node
@@ -107,6 +107,28 @@ def union(sets: Iterable[NodeSet]) -> NodeSet:
     return nodes
 
 
+class Groups(Generic[K]):
+    """A value for each node, kept as the nodes that have each value."""
+
+    def __init__(self, values: list[K]) -> None:
+        self._values = values
+        self.nodes: dict[K, NodeSet] = {}
+        for position, value in enumerate(values):
+            self.nodes[value] = self.nodes.get(value, 0) | 1 << position
+
+    def __getitem__(self, position: int) -> K:
+        return self._values[position]
+
+    def __setitem__(self, position: int, value: K) -> None:
+        before, bit = self._values[position], 1 << position
+        if value != before:
+            self._values[position] = value
+            self.nodes[value] = self.nodes.get(value, 0) | bit
+            self.nodes[before] ^= bit
+            if not self.nodes[before]:
+                del self.nodes[before]
+
+
 class Levels:
     """A whole number for each node, such as its free CPU. Negative ones count as 0.
 
@@ -152,6 +174,12 @@ class Levels:
         twin = Levels.of_groups(self._all)
         twin._digits = self._digits.copy()
         return twin
+
+    def beside(self, other: "Levels", own: NodeSet) -> "Levels":
+        """These levels on some nodes, and the other's on the rest."""
+        joined = Levels.of_groups(self._all)
+        joined._digits = [a & own | b & ~own for a, b in zip_longest(self._digits, other._digits, fillvalue=0)]
+        return joined
 
     def at_least(self, amount: int) -> NodeSet:
         if (nodes := self._answers.get(amount)) is None:

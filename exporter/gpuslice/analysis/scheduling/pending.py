@@ -145,7 +145,7 @@ class Explainer:
     def holders_for(self, resource: str, cause: Cause, finding: Finding) -> tuple[Holder, ...]:
         if cause is Cause.SHORTAGE and isinstance(finding, findings.UnitsForAll):
             return self.holders.largest(finding.resource, finding.among)
-        if cause is Cause.SHORTAGE and isinstance(finding, findings.FreeUnits):
+        if cause is Cause.SHORTAGE and isinstance(finding, findings.FreeUnits | findings.FreeMemory):
             return self.holders.largest(resource, finding.among)
         return ()
 

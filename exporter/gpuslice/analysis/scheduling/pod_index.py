@@ -1,6 +1,6 @@
 """The unfinished pods, indexed for what the filters ask. Adding or removing one touches only its own entries."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Generic, TypeVar
 
 from gpuslice.analysis.scheduling.pod_terms import anchor, resolve
@@ -17,7 +17,7 @@ class PodsBy(Generic[K]):
     def __init__(self) -> None:
         self.groups: dict[K, dict[PodRef, Pod]] = {}
 
-    def __getitem__(self, key: K) -> Iterable[Pod]:
+    def __getitem__(self, key: K) -> Collection[Pod]:
         return self.groups.get(key, EMPTY).values()
 
     def update(self, key: K, ref: PodRef, pod: Pod | None) -> None:

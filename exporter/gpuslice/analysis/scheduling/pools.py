@@ -7,13 +7,17 @@ from itertools import chain
 from typing import NamedTuple
 
 from gpuslice.analysis.dra.usage import DraUsage, count_node
+from gpuslice.analysis.fractions.cards import NodeCards
+from gpuslice.analysis.fractions.pools import memory_fragmentation
 from gpuslice.analysis.labels import node_product
+from gpuslice.analysis.scheduling.allocators.fractions import node_cards
 from gpuslice.analysis.scheduling.matching import is_available
 from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, union
 from gpuslice.analysis.scheduling.pending import Blocker
 from gpuslice.analysis.scheduling.shapes import Rooms, Shape, usable_units
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.analysis.units import NodeUnits, effective_request, gpu_request
+from gpuslice.model.fractions import System
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
 
@@ -34,6 +38,8 @@ class Pool:
     """How many pods of each size fit, by units alone."""
     fragmentation: float = 0.0
     nodes: NodeSet = 0
+    unpromised: float | None = None
+    """Where its units are slots on shared cards: the cards' free memory, in cards."""
 
 
 class _Member(NamedTuple):
@@ -44,10 +50,14 @@ class _Member(NamedTuple):
     free: float
     room: Shape
     running: tuple[Shape, ...]
+    cards: NodeCards | None = None
 
 
 def pool_name(node: Node, label: str | None) -> str:
-    return (node.labels.get(label, "") if label else node_product(node.labels)) or "default"
+    if label:
+        return node.labels.get(label) or "default"
+    registered = (card.label for card in node.register.cards) if node.register else iter(())
+    return node_product(node.labels) or next(registered, "") or "default"
 
 
 def build_pools(state: ClusterState, blockers: Sequence[Blocker], label: str | None) -> list[Pool]:
@@ -111,8 +121,20 @@ def _members(state: ClusterState, node: Node, label: str | None) -> list[_Member
     for row in (*rows, *(claimed.usage.nodes if claimed else ())):
         free = row.free if is_available(node) else 0
         room = Shape(int(free), max(0, state.room(node, "cpu")), max(0, state.room(node, "memory")))
-        members.append(_Member(pool_name(node, label), row, free, room, tuple(running[row.resource])))
+        member = _Member(pool_name(node, label), row, free, room, tuple(running[row.resource]))
+        cards = node_cards(state, node)
+        members.append(_by_cards(member, cards) if cards and cards.resource == row.resource else member)
     return members
+
+
+def _by_cards(member: _Member, cards: NodeCards) -> _Member:
+    """A pod of whole units needs empty cards, however many slots are free. KAI's units are cards as they are."""
+    if cards.problem:
+        return member._replace(free=0, room=member.room._replace(units=0))
+    if cards.system is System.KAI:
+        return member
+    empty = sum(card.healthy and not used.slots for card, used in zip(cards.cards, cards.used, strict=True))
+    return member._replace(room=member.room._replace(units=min(empty, member.room.units)), running=(), cards=cards)
 
 
 def _waiting(state: ClusterState, resource: str, blockers: Iterable[Blocker]) -> dict[NodeSet, Counter[Shape]]:
@@ -171,6 +193,9 @@ def _pools_of(
             pool.fits[size] = sum(units // size * nodes for units, nodes in by_units.items())
         pods = len(demand) + waiting_pods.of(pool.nodes)
         usable = usable_units(demand, free_rooms) + usable_by_waiting.total(pool.nodes)
-        if pool.free and pods:
+        if shared := [each.cards for each in own[pool.name] if each.cards]:
+            on_offer = [each.cards for each in own[pool.name] if each.cards and each.free]
+            pool.unpromised, pool.fragmentation = memory_fragmentation(shared, on_offer)
+        elif pool.free and pods:
             pool.fragmentation = (pods * pool.free - usable) / pool.free / pods
     return list(pools.values())

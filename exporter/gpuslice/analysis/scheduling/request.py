@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpuslice.analysis import units
+from gpuslice.analysis.fractions.asks import ask_of, own_resources
 from gpuslice.analysis.scheduling.allocators import Allocator
 from gpuslice.analysis.scheduling.allocators.claims import for_claims, for_extended
+from gpuslice.analysis.scheduling.allocators.fractions import for_fractions
 from gpuslice.analysis.scheduling.allocators.whole_units import WholeUnits
 from gpuslice.analysis.scheduling.node_sets import NodeSet
 from gpuslice.analysis.scheduling.schedulers import is_kube_scheduler
@@ -31,13 +33,14 @@ class Request:
 
 def asks_for_gpus(state: ClusterState, pod: Pod) -> bool:
     """It may, if it has claims."""
-    return bool(pod.claims or units.gpu_request(pod.spec, state.resources))
+    return bool(pod.claims or units.gpu_request(pod.spec, state.resources) or ask_of(pod.spec, state.resources))
 
 
 def gpus_asked(state: ClusterState, pod: Pod) -> Mapping[str, int]:
     """By resource. What a bound pod's claims have counts as asked."""
     if not pod.claims:
-        return units.gpu_request(pod.spec, state.resources)
+        ask = ask_of(pod.spec, state.resources)
+        return units.gpu_request(pod.spec, state.resources) or ({ask.resource: ask.cards} if ask else {})
     asked = Counter(each.device.driver for claim in state.dra.reserved_for(pod.ref) for each in claim.allocations or ())
     for allocator in request_of(state, pod).allocators:
         gpus = allocator.availability(pod)
@@ -49,10 +52,14 @@ def request_of(state: ClusterState, pod: Pod) -> Request:
     gpus = units.gpu_request(pod.spec, state.resources)
     others = {resource: amount for resource, amount in units.whole_request(pod.spec).items() if resource not in gpus}
     allocators: list[Allocator] = []
+    unmodelled = pod.spec.unmodelled
+    if fractions := for_fractions(state, pod):
+        allocators.append(fractions)
+        gpus = {resource: count for resource, count in gpus.items() if resource != fractions.ask.resource}
+        others = {name: amount for name, amount in others.items() if name not in own_resources(state.resources)}
     for resource, count in gpus.items():
         plugin = WholeUnits(state, resource, count)
         allocators.append(for_extended(state, plugin, pod) or plugin)
-    unmodelled = pod.spec.unmodelled
     if pod.claims:
         claimed, foreign = for_claims(state, pod)
         allocators += [claimed] if claimed else []

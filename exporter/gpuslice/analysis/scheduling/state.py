@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from gpuslice.analysis import units
 from gpuslice.analysis.dra.published import Published
-from gpuslice.analysis.scheduling.node_sets import Levels, NodeIndex
+from gpuslice.analysis.scheduling.node_sets import Groups, Levels, NodeIndex, NodeSet
 from gpuslice.analysis.scheduling.pod_index import PodIndex
 from gpuslice.analysis.scheduling.work import Allowance
 from gpuslice.model.claims import Claim, Slice
@@ -18,6 +18,7 @@ from gpuslice.model.pods import Pod, PodRef
 from gpuslice.model.resources import GpuResources
 
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 
 Claimant = tuple[int, PodRef | None] | None
 """Whom room is counted for: a priority, and the pod if room is kept for itself. None where none is kept for anyone."""
@@ -164,6 +165,10 @@ class ClusterState:
 
     def levels(self, key: Hashable, work_out: Callable[[Node], int]) -> Levels:
         return self._tracked(key, work_out, Levels)
+
+    def groups(self, key: Hashable, work_out: Callable[[Node], K]) -> Mapping[K, NodeSet]:
+        found: Groups[K] = self._tracked(key, work_out, Groups)
+        return found.nodes
 
     def _tracked(self, key: Hashable, work_out: Callable[[Node], Any], gather: Callable[[list[Any]], T]) -> T:
         nodes = self.nodes

@@ -19,10 +19,17 @@ class Missing(Enum):
     TEMPLATE = auto()
     KIND = auto()
     SELECTOR = auto()
+    ANNOTATION = auto()
+    CARDS = auto()
+    """What is free of a node's cards."""
     NODE_SHARE = auto()
     REQUEST_SHARE = auto()
     TURN = auto()
     """The work goes on in the exporter's next round."""
+
+
+ON_SOME_NODES = (Missing.CARDS, Missing.NODE_SHARE, Missing.REQUEST_SHARE, Missing.TURN)
+"""These leave the answer for the other nodes standing."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,9 @@ from gpuslice.model.quantity import Amounts, parse_amount
 
 Quantities = dict[str, str | int | float] | None
 
+HAMI_CARDS, HAMI_SHARES = "hami.io/node-nvidia-register", "hami.io/vgpu-devices-allocated"
+VOLCANO_CARDS, VOLCANO_SHARES = "volcano.sh/node-vgpu-register", "volcano.sh/vgpu-ids-new"
+
 
 class Wire(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
     pass
@@ -40,6 +43,23 @@ class Annotations(Wire):
     mirror: str | None = msgspec.field(default=None, name="kubernetes.io/config.mirror")
     gpu_fraction: Any = msgspec.field(default=None, name="gpu-fraction")
     gpu_memory: Any = msgspec.field(default=None, name="gpu-memory")
+    gpu_cards: Any = msgspec.field(default=None, name="gpu-fraction-num-devices")
+    hami_cards: Any = msgspec.field(default=None, name=HAMI_CARDS)
+    hami_cordon: Any = msgspec.field(default=None, name="hami.io/device-cordon")
+    hami_shares: Any = msgspec.field(default=None, name=HAMI_SHARES)
+    volcano_cards: Any = msgspec.field(default=None, name=VOLCANO_CARDS)
+    volcano_shares: Any = msgspec.field(default=None, name=VOLCANO_SHARES)
+    use_products: Any = msgspec.field(default=None, name="nvidia.com/use-gputype")
+    no_products: Any = msgspec.field(default=None, name="nvidia.com/nouse-gputype")
+    use_uuids: Any = msgspec.field(default=None, name="nvidia.com/use-gpuuuid")
+    no_uuids: Any = msgspec.field(default=None, name="nvidia.com/nouse-gpuuuid")
+    volcano_use_uuids: Any = msgspec.field(default=None, name="volcano.sh/vgpu-use-gpuuuid")
+    volcano_no_uuids: Any = msgspec.field(default=None, name="volcano.sh/vgpu-nouse-gpuuuid")
+    card_mode: Any = msgspec.field(default=None, name="nvidia.com/vgpu-mode")
+    volcano_card_mode: Any = msgspec.field(default=None, name="volcano.sh/vgpu-mode")
+    numa_bind: Any = msgspec.field(default=None, name="nvidia.com/numa-bind")
+    card_policy: Any = msgspec.field(default=None, name="hami.io/gpu-scheduler-policy")
+    kai_card: Any = msgspec.field(default="", name="run.ai/reserve_for_gpu_index")
     safe_to_evict: Any = msgspec.field(default=None, name="cluster-autoscaler.kubernetes.io/safe-to-evict")
     do_not_disrupt: Any = msgspec.field(default=None, name="karpenter.sh/do-not-disrupt")
     bind_completed: Any = msgspec.field(default=None, name="pv.kubernetes.io/bind-completed")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gpuslice.analysis.scheduling.allocators import Answer, Availability
-from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, positions
+from gpuslice.analysis.scheduling.node_sets import Groups, Levels, NodeSet, positions
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.analysis.scheduling.work import NODE_SHARE, REQUEST_SHARE, Doubt, DoubtError, Missing, Work
 from gpuslice.model.nodes import Node
@@ -24,8 +24,8 @@ class NodeAnswers:
         self._waiting = among
         self._spent = 0
         """Since it was last up to date."""
-        self._answers = [_NOTHING] * len(state.nodes.listed)
-        self.by_answer: dict[Answer, NodeSet] = {_NOTHING: state.nodes.all}
+        self._answers = Groups([_NOTHING] * len(state.nodes.listed))
+        self.by_answer = self._answers.nodes
 
     def __getitem__(self, node: Node) -> Answer:
         return self._answers[self._state.nodes.position[node.name]]
@@ -38,7 +38,7 @@ class NodeAnswers:
         for position in positions(self._waiting):
             exhausted = self._spent >= REQUEST_SHARE
             if turn <= 0 and not exhausted:
-                self._set(position, _LATER)
+                self._answers[position] = _LATER
                 allowance.put_off = True
                 continue
             # With its share spent, it still gets the answers that need no search.
@@ -48,22 +48,13 @@ class NodeAnswers:
             except DoubtError as error:
                 gave_up = exhausted and error.doubt.missing is Missing.NODE_SHARE
                 answer = _GIVEN_UP if gave_up else Answer(offers=True, doubt=error.doubt)
-            self._set(position, answer)
+            self._answers[position] = answer
             self._waiting ^= 1 << position
             self._spent += work.spent
             turn -= work.spent + _VISIT_STEPS
             allowance.left -= work.spent + _VISIT_STEPS
         if not self._waiting:
             self._spent = 0
-
-    def _set(self, position: int, answer: Answer) -> None:
-        before, bit = self._answers[position], 1 << position
-        if answer != before:
-            self._answers[position] = answer
-            self.by_answer[answer] = self.by_answer.get(answer, 0) | bit
-            self.by_answer[before] ^= bit
-            if not self.by_answer[before]:
-                del self.by_answer[before]
 
     def where(self, test: Callable[[Answer], object]) -> NodeSet:
         return sum(nodes for answer, nodes in self.by_answer.items() if test(answer))

@@ -9,9 +9,10 @@ from gpuslice.analysis.labels import read_labels, way_of_sharing
 from gpuslice.analysis.scheduling.allocators import Answer, Availability, Hardware
 from gpuslice.analysis.scheduling.node_sets import NodeSet, positions
 from gpuslice.analysis.scheduling.state import Claimant, ClusterState
+from gpuslice.model.fractions import System
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
-from gpuslice.model.resources import MigProfile, resource_mig_profile
+from gpuslice.model.resources import GPU, MigProfile, resource_mig_profile
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +65,13 @@ class WholeUnits:
         return max(0, self.units - self.state.room(node, self.resource, self.state.claimant(pod)))
 
     def releases(self, holder: Pod) -> int:
+        if holder.promise and holder.promise.system is System.KAI and self.resource == GPU:
+            # A reservation pod goes with the last of the fractions that it holds a card for.
+            return 0 if holder.promise.reserves else len(holder.promise.groups)
         return units.effective_request(holder.spec).get(self.resource, 0)
 
     def is_sum(self, node: Node) -> bool:
-        return True
+        return not any(pod.promise for pod in self.state.pods.on_node[node.name])
 
     def hardware(self, node: Node) -> frozenset[Hardware]:
         product = read_labels(node.labels, self.resource).product

@@ -6,6 +6,7 @@ from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.nodes import Node, Taint
 from gpuslice.sources.kubernetes import wire
 from gpuslice.sources.kubernetes.kind import Kind
+from gpuslice.sources.kubernetes.kinds.fractions import to_register
 
 
 class _Spec(wire.Wire):
@@ -40,6 +41,7 @@ def _to_node(item: _Node) -> Node:
         cordoned=spec.unschedulable,
         # A mistyped value must stop the probe, not leave it running.
         probe_paused=probe not in (None, "", "on"),
+        register=to_register(metadata.annotations) if metadata.annotations else None,
     )
 
 

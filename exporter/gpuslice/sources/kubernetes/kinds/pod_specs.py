@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import msgspec
 
+from gpuslice.model.fractions import CardWish
 from gpuslice.model.frozen import EMPTY, FrozenMap
 from gpuslice.model.pods import DEFAULT_SCHEDULER, Constraints, Container, HostPort, PodSpec, PodTerm, Spread
 from gpuslice.model.quantity import Amounts
@@ -45,6 +46,11 @@ def _decode_spec(encoded: bytes, local_storage: bool) -> PodSpec:
             host_ports=_host_ports(spec),
         )
     )
+
+
+@lru_cache(maxsize=4096)
+def with_wish(spec: PodSpec, wish: CardWish) -> PodSpec:
+    return replace(spec, card_wish=wish)
 
 
 @lru_cache(maxsize=1024)

@@ -12,8 +12,9 @@ from gpuslice.model.volumes import VolumeRequest
 from gpuslice.sources.kubernetes import wire
 from gpuslice.sources.kubernetes.kind import Kind
 from gpuslice.sources.kubernetes.kinds import pod_fields as fields
+from gpuslice.sources.kubernetes.kinds.fractions import to_promise, to_wish
 from gpuslice.sources.kubernetes.kinds.memberships import find_group
-from gpuslice.sources.kubernetes.kinds.pod_specs import to_spec, without
+from gpuslice.sources.kubernetes.kinds.pod_specs import to_spec, with_wish, without
 from gpuslice.sources.kubernetes.kinds.volumes import to_request
 
 # The CronJob controller names a Job after its scheduled time, in minutes since 1970.
@@ -25,7 +26,9 @@ def to_pod(item: fields.Pod, *, runtime: bool = False) -> Pod:
     annotations, labels = metadata.annotations or wire.NO_ANNOTATIONS, wire.to_labels(metadata.labels)
     controller, workload = _owners(metadata)
     shape, claims = to_spec(_resized(spec, status)), _claims(spec, status) if spec.resource_claims else ()
-    written = None
+    written, annotated = None, annotations != wire.NO_ANNOTATIONS
+    if annotated and (wish := to_wish(annotations)):
+        shape = with_wish(shape, wish)
     if spec.node_name and (extended := status.extended_resource_claim_status):
         # The scheduler met this request with a claim, so it is counted as the claim and not again as a resource.
         served = frozenset(mapping.resource_name for mapping in extended.request_mappings or ())
@@ -50,6 +53,7 @@ def to_pod(item: fields.Pod, *, runtime: bool = False) -> Pod:
         not_ready=_is_not_ready(status),
         group=find_group(labels, annotations, spec, controller),
         written_spec=written,
+        promise=to_promise(annotations, metadata, labels) if annotated or "runai-gpu-group" in labels else None,
         refusal=_refusal(metadata, status) if status.phase == "Failed" else None,
     )
 

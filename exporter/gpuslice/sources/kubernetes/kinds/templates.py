@@ -185,7 +185,7 @@ def _to_pod(found: _Template, namespace: str, name: str) -> Pod:
     written = {key: at(found.template, "metadata", key) for key in ("labels", "annotations")}
     metadata = {"namespace": namespace, "name": name, **{key: value for key, value in written.items() if value}}
     pod = to_pod(_read({"metadata": metadata, "spec": found.template["spec"]}, pod_fields.Pod))
-    return replace(pod, labels=FrozenMap({**found.labels, **pod.labels}), group=None)
+    return replace(pod, labels=FrozenMap({**found.labels, **pod.labels}), group=None, promise=None)
 
 
 def _minimum(kind: str, spec: Any) -> int | None:

@@ -1,0 +1,1 @@
+"""Parts of cards under HAMi, Volcano and KAI."""

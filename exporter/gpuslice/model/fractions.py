@@ -1,0 +1,85 @@
+"""Parts of cards, as HAMi, Volcano's vGPU and KAI hand them out. Memory is in MiB, and cores in percent."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+MIB = 2**20
+
+
+class System(StrEnum):
+    HAMI = "hami"
+    VOLCANO = "volcano"
+    KAI = "kai"
+
+
+class Card(NamedTuple):
+    uuid: str
+    slots: int
+    memory: int
+    cores: int = 100
+    product: str = ""
+    numa: int = 0
+    healthy: bool = True
+    mode: str = "hami-core"
+
+    @property
+    def label(self) -> str:
+        """The product as feature discovery spells it. HAMi and Volcano put the maker before the driver's name."""
+        return (self.product.removeprefix("NVIDIA-") if " " in self.product else self.product).replace(" ", "-")
+
+
+@dataclass(frozen=True, slots=True)
+class Register:
+    """The cards that a node's annotation lists."""
+
+    system: System
+    cards: tuple[Card, ...] = ()
+    problem: str = ""
+
+
+class Share(NamedTuple):
+    """What one container was promised of one card."""
+
+    card: str
+    memory: int
+    cores: int = 0
+    container: int = 0
+    """Its position in the annotation."""
+
+
+@dataclass(frozen=True, slots=True)
+class Promise:
+    """What a pod's annotations and labels say that it has got."""
+
+    system: System
+    shares: tuple[Share, ...] = ()
+    containers: int = 0
+    """How many the annotation has a part for."""
+    groups: tuple[str, ...] = ()
+    """KAI's names for its cards."""
+    reserves: bool = False
+    """It is a KAI reservation pod, which holds a card for the pods of its group."""
+    reserved_card: str = ""
+    problem: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CardWish:
+    """What a pod's annotations ask of its cards."""
+
+    products: tuple[str, ...] = ()
+    not_products: tuple[str, ...] = ()
+    uuids: tuple[str, ...] = ()
+    not_uuids: tuple[str, ...] = ()
+    mode: str = ""
+    one_numa_node: bool = False
+    alone: bool = False
+    fraction: float = 0
+    memory: int = 0
+    cards: int = 1
+    problem: str = ""
+
+    @property
+    def is_for_kai(self) -> bool:
+        return bool(self.fraction or self.memory or self.problem)
