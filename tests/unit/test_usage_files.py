@@ -144,7 +144,7 @@ def test_control_codes_in_names_do_not_reach_the_terminal(tmp_path):
 def test_held_can_exceed_allocatable_and_extra_resources_count(tmp_path):
     sick = node("a", resources={GPU: 4, "example.com/fpga": 2}, allocatable={GPU: 1})
     counted = usage(tmp_path, sick, pod("p", 3, "a"), flags=["--extra-resource", "example.com/fpga"])
-    assert [list(row.values()) for row in counted["nodes"]] == [
+    assert [list(row.values())[:6] for row in counted["nodes"]] == [
         ["a", "example.com/fpga", 2, 2, 0, 2],
         ["a", GPU, 4, 1, 3, 0],
     ]

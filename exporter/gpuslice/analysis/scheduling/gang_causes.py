@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 
 from gpuslice.analysis.scheduling import findings
 from gpuslice.analysis.scheduling.causes import RULE_CAUSES, Case, cases_of, find_cause
@@ -115,10 +116,9 @@ def _scattered(sets: Sequence[PodSet], members: Sequence[Member], pods: int) -> 
                     )
     for case, count in members:
         if (fit := places(case.state, case.request, case.with_room, count)) < count:
-            by_devices = sum(
-                case.allocator.count(case.request.pod, node) for node in case.state.nodes.each(case.usable)
-            )
-            cause = Cause.CPU_MEMORY if by_devices >= count else Cause.FRAGMENTATION
+            nodes_with_units = case.state.nodes.each(case.usable & case.gpus.fits)
+            sums = accumulate(case.allocator.count(case.request.pod, node) for node in nodes_with_units)
+            cause = Cause.CPU_MEMORY if any(total >= count for total in sums) else Cause.FRAGMENTATION
             return cause, findings.Scattered(units, count, fit, case.gpus.units)
     return _rule_of(sets, members) or _packing(members), findings.Scattered(units, pods, None)
 
