@@ -79,6 +79,7 @@ def _refuse(problem: str) -> None:
 def _report(advice: "Advice", kubectl: list[str], notes: list[str], output: options.Format) -> None:
     from gpuslice.present.advice import summary
     from gpuslice.present.causes import detail
+    from gpuslice.present.mig_layout import describe_layout, layout_lines, repartition_notes
     from gpuslice.present.steps import as_script, plan_steps
 
     asked, plan, repartition = advice.blocker.diagnosis, advice.plan, advice.repartition
@@ -89,6 +90,8 @@ def _report(advice: "Advice", kubectl: list[str], notes: list[str], output: opti
         for move in (plan.moves if plan else ())
     ]
     stops = [{"namespace": pod.namespace, "pod": pod.name} for pod in (repartition.stops if repartition else ())]
+    if repartition:
+        notes = [*notes, *repartition_notes(repartition)]
     if output is options.Format.JSON:
         print_json(
             {
@@ -100,7 +103,8 @@ def _report(advice: "Advice", kubectl: list[str], notes: list[str], output: opti
                 "summary": summary(advice),
                 "conclusive": advice.conclusive,
                 "certain": plan and plan.certain,
-                "repartition": repartition and {"node": repartition.node, "stops": stops},
+                "repartition": repartition
+                and {"node": repartition.node, "stops": stops, **describe_layout(repartition.layout)},
                 "steps": steps,
                 "script": "\n".join(script),
                 "notes": notes,
@@ -115,3 +119,5 @@ def _report(advice: "Advice", kubectl: list[str], notes: list[str], output: opti
     for title, lines in (("Notes:", notes), ("Steps (nothing has been changed):", script)):
         if lines:
             say_lines(["", title, *(f"  {line}" for line in lines)])
+    if repartition and repartition.layout:
+        say_lines(["", *layout_lines(repartition.layout)])

@@ -122,6 +122,7 @@ def _describe(report: "DeviceReport") -> dict[str, Any]:
     for name in ("shared_memory_per_multiprocessor", "l2_cache"):
         properties[f"{name}_bytes"] = properties.pop(name)
     loads = {load.pod: load.memory for load in report.usage.loads}
+    busy = {load.pod: load.utilization for load in report.usage.loads}
     units = report.units_by_pod
     described = {
         "uuid": device.uuid,
@@ -161,6 +162,7 @@ def _describe(report: "DeviceReport") -> dict[str, Any]:
                 "pod": pod.name,
                 "units": number(units.get(pod, 0)),
                 "memory_used_bytes": loads.get(pod),
+                "utilization_ratio": busy.get(pod),
             }
             for pod in (*report.tenants, *report.trespassers)
         ],
@@ -188,8 +190,9 @@ def _print(device: dict[str, Any]) -> None:
             line(title, _format(key, device[key]))
     if device.get("tenants") == []:
         line("Tenants", "none")
-    for tenant in device.get("tenants", ()):
-        line("Tenant", f"{tenant['namespace']}/{tenant['pod']}: holds {tenant['units']}{using(tenant)}")
+    for tenant in sorted(device.get("tenants", ()), key=lambda tenant: -(tenant["utilization_ratio"] or 0)):
+        busy = "" if tenant["utilization_ratio"] is None else f", {tenant['utilization_ratio']:.0%} busy"
+        line("Tenant", f"{tenant['namespace']}/{tenant['pod']}: holds {tenant['units']}{using(tenant)}{busy}")
     for process in device.get("processes", ()):
         line("Process", f"{process['pid']} {process['command'] or 'unknown'}{using(process)}")
 

@@ -17,6 +17,7 @@ INFO = _gauge(
     "A device. Its kind is gpu, mig, vgpu, integrated, or unresolved if only the kubelet knows it.",
     *("index", "product", "kind", "parent_uuid", "profile", "gpu_instance", "pci_bus_id", "compute_capability"),
 )
+NAME = _gauge("name_info", "A short name: `gpu-0 #1` for a card, and `gpu-0 #1.3` for its GPU instance 3.", "device")
 CARD_SHARE = _gauge("card_share_ratio", "How much of a physical card the device is, by compute slices.")
 LOST = _gauge("lost", "1 if the driver has lost the card.")
 NEEDS_RECOVERY = _gauge(
@@ -43,6 +44,10 @@ MEMORY_TOTAL = _gauge("memory_total_bytes", "All memory. MIG devices on one GPU 
 MEMORY_USED = _gauge("memory_used_bytes", "Memory in use, by anyone.")
 MEMORY_FREE = _gauge("memory_free_bytes", "Memory that can still be allocated.")
 MEMORY_SHARED = _gauge("memory_shared_with_host", "1 if the memory figures are the host's, as on an integrated GPU.")
+NODE_MEMORY_TOTAL = Metric(
+    "node_device_memory_total_bytes", ("node",), "The memory of the node's devices, each MIG GPU instance counted once."
+)
+NODE_MEMORY_USED = Metric("node_device_memory_used_bytes", ("node",), "How much of that is in use.")
 UTILIZATION = _gauge(
     "utilization_ratio", "The share of time in which a kernel ran. For MIG, from Hopper's GPM counters."
 )
@@ -79,6 +84,7 @@ def collect_devices(out: Samples, report: NodeReport) -> None:
     for each in report.devices:
         device, key = each.device, (snapshot.name, each.device.uuid)
         out.add(INFO, 1, *key, *_identity(device))
+        out.add(NAME, 1, *key, f"{snapshot.name} {_number(device)}")
         if device.lost or device.uuid in by_nvml:
             out.add(LOST, device.lost, *key)
         for metric, value in _values(each):
@@ -89,6 +95,30 @@ def collect_devices(out: Samples, report: NodeReport) -> None:
             out.add(THROTTLED, active, *key, reason)
         for profile, count in (device.layout.creatable or {}).items() if device.layout else ():
             out.add(MIG_CREATABLE, count, *key, profile)
+    _collect_node_memory(out, snapshot.name, [each.device for each in report.devices])
+
+
+def _number(device: Device) -> str:
+    if device.index is None:
+        return device.uuid
+    if device.mig is None or device.mig.gpu_instance is None:
+        return f"#{device.index}"
+    compute_instance = f".{device.mig.compute_instance}" if device.mig.compute_instance else ""
+    return f"#{device.index}.{device.mig.gpu_instance}{compute_instance}"
+
+
+def _collect_node_memory(out: Samples, node: str, devices: list[Device]) -> None:
+    """A card in MIG mode repeats its devices' memory, and compute instances repeat that of their GPU instance."""
+    parents = {device.mig.parent_uuid for device in devices if device.mig and device.memory}
+    memories = {}
+    for device in devices:
+        if device.memory and device.uuid not in parents:
+            mig = device.mig
+            owner = (mig.parent_uuid, mig.gpu_instance) if mig and mig.gpu_instance is not None else (device.uuid, 0)
+            memories[owner] = device.memory
+    if memories:
+        out.add(NODE_MEMORY_TOTAL, sum(memory.total for memory in memories.values()), node)
+        out.add(NODE_MEMORY_USED, sum(memory.used for memory in memories.values()), node)
 
 
 def _identity(device: Device) -> tuple[str, ...]:

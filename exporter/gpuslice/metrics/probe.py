@@ -10,6 +10,11 @@ STATE = Metric("probe_state", (*_DEVICE, "state"), "1 for the state that the pro
 CONTEXT = Metric("probe_context_open", _DEVICE, "1 while the probe has a CUDA context on the device.")
 STRETCH = Metric("probe_stretch_ratio", _DEVICE, "How much longer one more tenant would take, in the last sample.")
 SLOWDOWN = Metric("probe_slowdown_ratio", _DEVICE, "How much longer today's tenants take, in the last sample.")
+POD_SLOWDOWN = Metric(
+    "pod_device_slowdown_ratio",
+    ("node", "namespace", "pod", "uuid"),
+    "How much longer the pod's work on this device takes than it would alone, in the last sample.",
+)
 LOWER_BOUND = Metric("probe_lower_bound", _DEVICE, "1 if the time cap cut the last sample short.")
 TIMESLICE = Metric("probe_timeslice_seconds", _DEVICE, "The median run between two waits, in the last sample.")
 LONGEST_WAIT = Metric("probe_longest_wait_seconds", _DEVICE, "The longest wait in the last sample.")
@@ -53,6 +58,9 @@ def collect_probes(out: Samples, report: NodeReport) -> None:
             _collect_totals(out, record.totals, node, uuid)
         if record.latest:
             _collect_latest(out, record.latest, node, uuid)
+            without_process = {load.pod for load in device.usage.loads if not load.active}
+            for pod in set(device.tenants or ()) - without_process:
+                out.add(POD_SLOWDOWN, record.latest.slowdown, node, *pod, uuid)
 
 
 def _collect_totals(out: Samples, totals: Totals, *key: str) -> None:

@@ -1,0 +1,1 @@
+"""The capacity review: GPU-hours, right-sizing and MIG layouts."""

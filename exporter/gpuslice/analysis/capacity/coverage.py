@@ -1,0 +1,63 @@
+"""Which parts of a period the history lacks."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from gpuslice.model.history import Key, Period, Stretch
+
+_WORTH_SAYING = 150
+"""Seconds. Scrapes that do not divide a step leave less than this unexplained."""
+
+
+@dataclass(slots=True)
+class _Span:
+    """The steps between a node's first and last, which it may have filled only in part."""
+
+    first: int
+    last: int
+    seconds: float = 0
+    first_seconds: float = 0
+    last_seconds: float = 0
+
+
+class Coverage:
+    """Takes the stretches of a period in order."""
+
+    def __init__(self, period: Period) -> None:
+        self._period = period
+        self._nodes: dict[Key, _Span] = {}
+        self.steps: dict[str, set[int]] = defaultdict(set)
+        """By cluster, those with any of our series."""
+        self.with_pools: dict[str, set[int]] = defaultdict(set)
+        """Those with the cluster exporter's."""
+        self.unsized: set[Key] = set()
+
+    def add(self, stretch: Stretch) -> None:
+        self.unsized |= stretch.pods.unsized
+        for key, series in (*stretch.pods.held.items(), *stretch.nodes.advertised.items()):
+            self.steps[key[0]].update(series)
+        seen: dict[Key, dict[int, float]] = defaultdict(dict)
+        for key, pools in stretch.pools.members.items():
+            self.with_pools[key[0]].update(pools)
+            self.steps[key[0]].update(pools)
+            if stretch.nodes.advertised or not stretch.pods.held:
+                seen[key] = dict.fromkeys(pools, 0)
+        for key, series in stretch.nodes.advertised_seconds.items():
+            own = seen[key[:2]]
+            own.update({at: max(seconds, own.get(at, 0)) for at, seconds in series.items()})
+        for key, own in seen.items():
+            if own:
+                first, last = min(own), max(own)
+                span = self._nodes.setdefault(key, _Span(first, last, first_seconds=own[first]))
+                span.last, span.last_seconds = last, own[last]
+                span.seconds += sum(own.values())
+
+    def silent_nodes(self) -> dict[Key, float]:
+        """The hours in which a node was there, or came back, and its exporter said nothing."""
+        found = {}
+        for key, span in self._nodes.items():
+            inner = span.seconds - span.first_seconds - span.last_seconds
+            missing = (span.last - span.first - 1) * self._period.step - inner
+            if span.last > span.first and missing > _WORTH_SAYING:
+                found[key] = missing / 3600
+        return found

@@ -1,0 +1,99 @@
+"""What the history says of each pool: what it owned, what waited for it, and how its shared devices fared."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpuslice.model.history import DeviceFacts, Key, Stretch
+
+
+class PoolKey(NamedTuple):
+    cluster: str
+    name: str
+    resource: str
+
+
+@dataclass(slots=True)
+class NodeResource:
+    """One resource of one node, as last seen."""
+
+    last: int = -1
+    product: str = ""
+    sharing: str = ""
+    units: float = 0
+    unit_gpus: float | None = None
+    replicas: int = 1
+    owned_hours: float = 0
+
+
+@dataclass(slots=True)
+class Contention:
+    """The steps in which the probe measured a node's devices."""
+
+    readings: Counter[tuple[float, int]] = field(default_factory=Counter)
+    """By slowdown and tenants."""
+    steps: int = 0
+    """A bit for each."""
+
+
+class Pools:
+    """Takes the stretches of a period in order."""
+
+    def __init__(self) -> None:
+        self.resources: dict[Key, NodeResource] = defaultdict(NodeResource)
+        """By cluster, node and resource."""
+        self.pool_of: dict[Key, str] = {}
+        self.devices: dict[Key, dict[str, DeviceFacts]] = {}
+        """By cluster and node, those of the last stretch that had the node."""
+        self.contention: dict[Key, Contention] = defaultdict(Contention)
+        self.free: dict[Key, dict[int, float]] = defaultdict(dict)
+        self.pending: dict[Key, dict[int, float]] = defaultdict(dict)
+        self.waiting: dict[Key, dict[int, float]] = defaultdict(dict)
+        """Pods, by cluster, resource, units and cause."""
+
+    def add(self, stretch: Stretch, tenants: Mapping[Key, Counter[int]]) -> None:
+        self._add_nodes(stretch)
+        self.pool_of.update({key: pools[max(pools)][0] for key, pools in stretch.pools.members.items() if pools})
+        devices: dict[Key, dict[str, DeviceFacts]] = defaultdict(dict)
+        for key, facts in stretch.devices.facts.items():
+            devices[key[:2]][key[2]] = facts
+        self.devices.update(devices)
+        for key, series in stretch.devices.slowdown.items():
+            own = self.contention[key[:2]]
+            for at, slowdown in series.items():
+                own.readings[round(slowdown, 1), tenants[key][at]] += 1
+                own.steps |= 1 << at
+        for kept, read in ((self.free, stretch.pools.free), (self.pending, stretch.pools.pending)):
+            for key, series in read.items():
+                kept[key].update(series)
+        for (cluster, _, resource, units, cause), series in stretch.pools.waiting.items():
+            pods = self.waiting[cluster, resource, units, cause]
+            for at, count in series.items():
+                pods[at] = pods.get(at, 0) + count
+
+    def _add_nodes(self, stretch: Stretch) -> None:
+        nodes = stretch.nodes
+        for key, kinds in nodes.kinds.items():
+            if kinds:
+                own = self.resources[key]
+                own.last, (own.product, own.sharing) = max(kinds), kinds[max(kinds)]
+        for key, series in nodes.replicas.items():
+            if series:
+                self.resources[key].replicas = max(1, int(series[max(series)]))
+        for key, series in nodes.advertised.items():
+            own, sizes, seconds = (
+                self.resources[key],
+                nodes.unit_gpus.get(key, {}),
+                nodes.advertised_seconds.get(key, {}),
+            )
+            for at, units in sorted(series.items()):
+                own.last, own.units, own.unit_gpus = max(own.last, at), units, sizes.get(at, own.unit_gpus)
+                own.owned_hours += units * (own.unit_gpus or 0) * seconds.get(at, 0) / 3600
+
+    def key_of(self, cluster: str, node: str, resource: str) -> PoolKey:
+        """Without the cluster exporter, nodes are grouped by product."""
+        own = self.resources.get((cluster, node, resource))
+        return PoolKey(
+            cluster, self.pool_of.get((cluster, node)) or (own.product if own else "") or "default", resource
+        )

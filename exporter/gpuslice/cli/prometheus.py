@@ -1,0 +1,51 @@
+"""The options with which a command reaches Prometheus."""
+
+import re
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gpuslice.cli import options
+
+if TYPE_CHECKING:
+    from gpuslice.sources.prometheus.client import Prometheus
+
+
+def _header(text: str) -> str:
+    if not re.fullmatch(r"[\w-]+\s*[:=].*", text, re.ASCII):
+        raise typer.BadParameter("a header is written NAME=VALUE, such as THANOS-TENANT=gpu")
+    return text
+
+
+Url = Annotated[str | None, typer.Option(metavar="URL", help="The Prometheus that scrapes gpuslice, or one like it.")]
+TokenFile = Annotated[str | None, typer.Option(metavar="FILE", help="A file that holds a bearer token for Prometheus.")]
+User = Annotated[str | None, typer.Option(metavar="NAME", help="The user, for basic auth with Prometheus.")]
+PasswordFile = Annotated[str | None, typer.Option(metavar="FILE", help="A file that holds that user's password.")]
+CaFile = Annotated[str | None, typer.Option(metavar="FILE", help="The CA that signed Prometheus's certificate.")]
+Tenant = Annotated[str | None, typer.Option(metavar="ID", help="Sent as X-Scope-OrgID, for Mimir and Cortex.")]
+Header = Annotated[
+    list[str] | None,
+    typer.Option(parser=_header, metavar="NAME=VALUE", help="Another header for Prometheus. Repeatable."),
+]
+Timeout = Annotated[float, options.duration("How long to wait for each of Prometheus's answers.", "2m")]
+Cluster = Annotated[str | None, typer.Option(metavar="NAME", help="Read only the series with this `cluster` label.")]
+
+
+def connect(
+    url: str,
+    token_file: str | None,
+    user: str | None,
+    password_file: str | None,
+    ca_file: str | None,
+    tenant: str | None,
+    header: list[str] | None,
+    timeout: float,
+) -> "Prometheus":
+    from gpuslice.sources.prometheus.client import Access, Prometheus
+
+    headers = {
+        name.strip(): value.strip() for name, value in (re.split("[:=]", each, maxsplit=1) for each in header or ())
+    }
+    if tenant:
+        headers["X-Scope-OrgID"] = tenant
+    return Prometheus(Access(url, timeout, token_file, user, password_file, ca_file, headers))

@@ -1,0 +1,99 @@
+"""The reasons for the capacity review's advice, with their evidence."""
+
+from gpuslice.analysis.capacity.hours import Workload
+from gpuslice.analysis.capacity.pool_advice import CONTENDED, Pool, PoolGround
+from gpuslice.analysis.capacity.sizing import BUSY_TIMES, LEAST_HOURS, Action, Ground, Sizing
+from gpuslice.model.quantity import format_bytes
+from gpuslice.present.wording import counted, some
+
+
+def workload_reason(workload: Workload, sizing: Sizing) -> str:
+    use, hours = workload.use, workload.hours
+    match sizing.ground:
+        case Ground.UNMEASURED:
+            return f"Its use was not measured for {hours.unknown / hours.held:.0%} of the time that it held a GPU."
+        case Ground.SHORT_HISTORY:
+            return f"Its use was measured for {sizing.hours:.1f} hours, and advice needs {LEAST_HOURS}."
+        case Ground.ENDED:
+            return "It held no GPU at the end of the range."
+        case Ground.IDLE:
+            memory = f", with up to {format_bytes(use.peak_memory)} in memory" if use.peak_memory else ""
+            return (
+                f"It was {use.mean:.2%} busy over {sizing.hours:.1f} hours{memory}. "
+                "A standby looks the same, so ask its owner before you stop it."
+            )
+        case Ground.SEVERAL_DEVICES:
+            return f"{_busy(workload, sizing)} Its pods span several devices, which a part of one cannot replace."
+        case Ground.SHARED_ALREADY:
+            return f"{_busy(workload, sizing)} It shares its devices already; see the advice for its pool."
+        case Ground.NO_MEMORY:
+            return f"{_busy(workload, sizing)} Its memory, or its device's, was not measured."
+    evidence = (
+        f"{_busy(workload, sizing)} Its memory peaked at {format_bytes(use.peak_memory or 0)}, "
+        f"or {format_bytes(sizing.needs or 0)} with headroom."
+    )
+    gets = format_bytes(sizing.memory or 0)
+    if sizing.profile:
+        return f"{evidence} The MIG profile {sizing.profile.name} has {gets}."
+    if sizing.action is Action.TIME_SLICING:
+        return f"{evidence} A card shared {sizing.replicas} ways leaves each pod {gets}, which nothing enforces."
+    return f"{evidence} Nothing smaller has room for both."
+
+
+def _busy(workload: Workload, sizing: Sizing) -> str:
+    use = workload.use
+    return (
+        f"Over {sizing.hours:.1f} hours it was {use.mean:.0%} busy, "
+        f"and at most {use.percentile(BUSY_TIMES):.0%} for {BUSY_TIMES:.0%} of the time."
+    )
+
+
+def pool_reason(pool: Pool) -> str:
+    advice = pool.advice
+    memory, device = format_bytes(advice.memory or 0), format_bytes(pool.device_memory or 0)
+    calm = f"The slowdown was at most {advice.slowdown}× for {BUSY_TIMES:.0%} of the time"
+    change = f"Go from {pool.replicas} replicas to {advice.replicas}."
+    if advice.replicas == 1:
+        change = "Stop sharing these devices."
+    if advice.saves_gpus < 0 and advice.replicas:
+        spare = pool.gpus - pool.held_gpus
+        change += f" Today's pods then need {counted(round(-advice.saves_gpus, 1), 'more GPU')}, and it has {spare:.1f} spare."
+    match advice.ground:
+        case PoolGround.GONE:
+            return "It had no node at the end of the range."
+        case PoolGround.SHORT_HISTORY:
+            return f"Advice needs {LEAST_HOURS} hours of history."
+        case PoolGround.WRONG_LAYOUT:
+            pods = counted(sum(len(layout.served) for layout in pool.layouts), "waiting pod")
+            return (
+                f"A new MIG layout on {some(layout.node.name for layout in pool.layouts)} has devices for {pods}, "
+                "beside those that are held. Prometheus does not know the pods' selectors, so confirm it with "
+                "`gpuslice defrag NS/POD`."
+            )
+        case PoolGround.CONTENDED:
+            return (
+                f"Tenants ran over {CONTENDED}× slower than alone in {advice.share_of_time:.0%} of the time that was "
+                f"probed, typically {advice.slowdown}×. {change}"
+            )
+        case PoolGround.OUT_OF_MEMORY:
+            return f"Half of its workloads took {memory} or more, and a device has {device}. {change}"
+        case PoolGround.ROOM_TO_SHARE:
+            return f"{calm}, and its largest tenant needs {memory} of a device's {device}. {change}"
+        case PoolGround.SHORT_OF_GPUS:
+            first = (
+                f" The advice for its workloads would free {pool.freeable_gpus:.1f} first."
+                if pool.freeable_gpus
+                else ""
+            )
+            return (
+                f"Pods waited for more than was free in {advice.share_of_time:.0%} of the time. "
+                f"{counted(-advice.saves_gpus, 'more GPU')} would have covered them for 90% of the time.{first}"
+            )
+        case PoolGround.NOT_PROBED:
+            return f"Advice on replicas needs {LEAST_HOURS} hours of the probe's readings, and nodes that are alike."
+        case PoolGround.RIGHT_REPLICAS:
+            return f"{calm}. Its tenants' slowdown, use and memory do not all show room for more replicas."
+        case PoolGround.DEMAND_UNKNOWN:
+            return "The history does not say which pods waited for this pool."
+        case PoolGround.ENOUGH:
+            return "Pods seldom or never waited for more than was free."

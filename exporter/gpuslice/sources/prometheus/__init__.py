@@ -1,0 +1,1 @@
+"""Reading history back from Prometheus, or from a server with its query API."""
