@@ -11,7 +11,7 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from alerts.source.alert import THRESHOLD
 from alerts.source.promtool import promtool_tests
 from alerts.source.rules import ALERTS, rule_file
-from dashboards.source import fleet, fragmentation, node, teams
+from dashboards.source import capacity, fleet, fragmentation, node, teams, workload
 from gpuslice.demo.fleet import Fleet
 from gpuslice.server.demo import DemoExporter
 from tools import chart, protos, reference
@@ -39,7 +39,7 @@ def _yaml(value: Any, source: str, **options: Any) -> str:
 
 
 def _dashboards() -> Iterator[tuple[str, str]]:
-    for module in (fleet, fragmentation, node, teams):
+    for module in (capacity, fleet, fragmentation, node, teams, workload):
         built = json.loads(JSONEncoder().encode(module.build()))
         yield f"{built['uid']}.json", json.dumps(built, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from alerts.source.cases import CASES
 from alerts.source.cases.case import Case, State, Value
-from alerts.source.rules import ALERTS, RUNBOOK_BASE
+from alerts.source.rules import ALERTS, RUNBOOK_BASE, dashboard_of
 from gpuslice.model.quantity import parse_duration
 
 Scraped = Callable[[dict[str, str]], list[dict[str, str]]]
@@ -52,14 +52,16 @@ def _tests(case: Case, scraped: Scraped, added_labels: dict[str, str], near_miss
     alert = ALERTS[case.alert]
     wait = int(parse_duration(alert.duration) / 60)
     long = wait + _SETTLE
+    dashboard, variables = dashboard_of(alert)
+    labels = {**case.labels, **added_labels}
     annotations = {
         "summary": case.summary,
-        "description": re.sub(r"{{ \$labels\.(\w+) }}", lambda match: case.labels[match[1]], alert.description),
+        "description": case.description
+        or re.sub(r"{{ \$labels\.(\w+) }}", lambda match: case.labels[match[1]], alert.description),
         "runbook_url": f"{RUNBOOK_BASE}/{alert.name}.md",
+        "dashboard_url": dashboard + "".join(f"&var-{name}={labels[name]}" for name in variables if name in labels),
     }
-    firing = [
-        {"exp_labels": {**case.labels, **added_labels, "severity": alert.severity}, "exp_annotations": annotations}
-    ]
+    firing = [{"exp_labels": {**labels, "severity": alert.severity}, "exp_annotations": annotations}]
 
     def test(name: str, phases: list[tuple[State, int]], expected: dict[int, list[Any]]) -> dict[str, Any]:
         checks = [

@@ -6,9 +6,35 @@ from alerts.source import exporters, fragmentation, health, sharing
 from alerts.source.alert import THRESHOLD, Alert
 
 RUNBOOK_BASE = "https://gpuslice.example/docs/runbooks"
+GRAFANA_BASE = "https://grafana.example"
 
 _AREAS = {"fragmentation": fragmentation, "sharing": sharing, "health": health, "exporters": exporters}
 ALERTS = {alert.name: alert for area in _AREAS.values() for alert in area.ALERTS}
+
+_VARIABLES = {
+    "fleet": ("cluster",),
+    "fragmentation": ("cluster", "pool"),
+    "node": ("cluster", "node"),
+    "workload": ("cluster", "namespace", "pod"),
+}
+
+
+def dashboard_of(alert: Alert) -> tuple[str, tuple[str, ...]]:
+    """The address of the dashboard that shows what the summary is about, and the labels that set its variables."""
+    if alert in fragmentation.ALERTS:
+        name = "fragmentation"
+    elif alert.summary.startswith("{{ $labels.namespace }}/{{ $labels.pod }}"):
+        name = "workload"
+    else:
+        name = "node" if "$labels.node" in alert.summary and alert not in exporters.ALERTS else "fleet"
+    return f"{GRAFANA_BASE}/d/gpuslice-{name}?from=now-6h&to=now", _VARIABLES[name]
+
+
+def _dashboard_url(alert: Alert) -> str:
+    address, labels = dashboard_of(alert)
+    return address + "".join(
+        f"{{{{ with $labels.{name} }}}}&var-{name}={{{{ urlquery . }}}}{{{{ end }}}}" for name in labels
+    )
 
 
 def _rule(alert: Alert, threshold: str | None) -> dict[str, Any]:
@@ -21,6 +47,7 @@ def _rule(alert: Alert, threshold: str | None) -> dict[str, Any]:
             "summary": alert.summary,
             "description": alert.description,
             "runbook_url": f"{RUNBOOK_BASE}/{alert.name}.md",
+            "dashboard_url": _dashboard_url(alert),
         },
     }
 

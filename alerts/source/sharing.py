@@ -10,8 +10,18 @@ def _samples(metric: str) -> str:
     return f"sum by (cluster, node, uuid) (rate(gpuslice_probe_{metric}_count[10m]))"
 
 
+def _copied(expression: str, source: str, target: str) -> str:
+    return f'label_replace({expression}, "{target}", "$1", "{source}", "(.+)")'
+
+
 def _utilization(function: str) -> str:
-    return pod_utilization(lambda metric, by: unique(f"{function}_over_time({selector(metric)}[10m])", by))
+    """The Prometheus operator's enforcedNamespaceLabel overwrites `namespace` on what a rule makes, so it is kept twice."""
+    used = pod_utilization(lambda metric, by: unique(f"{function}_over_time({selector(metric)}[10m])", by))
+    return _copied(used, "namespace", "pod_namespace")
+
+
+def _recorded(expression: str) -> str:
+    return _copied(f"max by (cluster, {POD}, pod_namespace) ({expression})", "pod_namespace", "namespace")
 
 
 RECORDS = {
@@ -23,13 +33,35 @@ RECORDS = {
 }
 
 _ON_POD = f"on (cluster, {POD})"
-_PEAK_USE, _LEAST_USE = (
-    f"max by (cluster, {POD}) (pod_uuid:gpuslice_utilization:{kind}10m)" for kind in ("max", "min")
-)
+_PEAK_USE, _LEAST_USE = (_recorded(f"pod_uuid:gpuslice_utilization:{kind}10m") for kind in ("max", "min"))
 # Dividing by all 24 steps keeps one sample from weighing more while a pod is young.
-_LONG_MEAN_USE = f"max by (cluster, {POD}) (sum_over_time(pod_uuid:gpuslice_utilization:mean10m[2h:5m])) / 24"
+_LONG_MEAN_USE = _recorded("sum_over_time(pod_uuid:gpuslice_utilization:mean10m[2h:5m])") + " / 24"
 # The long mean forgives stray samples. The peak starts the clock, and the least stops it, without waiting for that mean.
 _IDLE = f"({_PEAK_USE} < {THRESHOLD} or {_LONG_MEAN_USE} < {THRESHOLD} and {_LEAST_USE} < {THRESHOLD})"
+_HELD, _IN_ITS_NAMESPACE = (
+    recent("pod_held_units", f"{POD}, resource"),
+    f"{_ON_POD} pod_uuid:gpuslice_utilization:max10m",
+)
+# Where the alert's own `namespace` will be overwritten too, `pod_namespace` tells pods of one name apart.
+_HOLDERS = f"({_HELD} and {_IN_ITS_NAMESPACE}\nor {_copied(f'{_HELD} unless {_IN_ITS_NAMESPACE}', 'namespace', 'pod_namespace')})"
+
+
+def _of_pods(function: str, metric: str, *matchers: str) -> str:
+    return unique(f"{function}_over_time({selector(metric, *matchers)}[10m])", f"{POD}, uuid")
+
+
+# They are looked up by the template, since as labels they would end the alert whenever one came or went.
+_THIS_DEVICE = "uuid=%[1]q"
+_BY_USE = (
+    f"sort_desc(({_of_pods('avg', 'pod_device_utilization_ratio', _THIS_DEVICE)} or "
+    f"-{_of_pods('max', 'pod_device_held_units', _THIS_DEVICE)}) and "
+    f"({recent('pod_device_held_units', f'{POD}, uuid', _THIS_DEVICE)} or {recent('pod_device_unheld_use', f'{POD}, uuid', _THIS_DEVICE)}))"
+)
+_TENANTS = (
+    "{{ range $place, $tenant := printf `" + _BY_USE + "` $labels.uuid | query }}"
+    "{{ if $place }}, {{ else }} On it, the busiest first: {{ end }}{{ .Labels.namespace }}/{{ .Labels.pod }}"
+    "{{ if ge .Value 0.0 }} ({{ .Value | humanizePercentage }}){{ end }}{{ end }}"
+)
 
 _UNBACKED = f"({recent('device_unbacked_units', 'node, uuid')} > {THRESHOLD})"
 _LARGEST = f"topk by (cluster, node, uuid) (1, {recent('pod_device_memory_used_bytes', f'{POD}, uuid')})"
@@ -41,8 +73,20 @@ ALERTS = [
         f"uuid:gpuslice_probe_slowdown:mean10m > {THRESHOLD}\nand uuid:gpuslice_probe_waited:ratio10m > 0.5",
         "15m",
         "Tenants of " + _DEVICE + ' run {{ $value | printf "%.1f" }}× slower than they would alone',
-        "The device is busy most of the time, and its tenants wait for each other.",
+        "The device is busy most of the time, and its tenants wait for each other." + _TENANTS,
         "the slowdown over 10 minutes",
+        threshold=1.8,
+    ),
+    Alert(
+        "GpuPodSlowedByNeighbours",
+        "info",
+        # A pod that does no work is not slowed.
+        f"{_of_pods('avg', 'pod_device_slowdown_ratio')} > {THRESHOLD}\n"
+        f"unless {_of_pods('max', 'pod_device_utilization_ratio')} < 0.01",
+        "15m",
+        _POD + ' runs {{ $value | printf "%.1f" }}× slower than it would alone on ' + _DEVICE,
+        "It waits for the other pods on that device. `gpuslice why " + _POD + " --prometheus URL` names them.",
+        "the pod's mean slowdown over 10 minutes",
         threshold=1.8,
     ),
     Alert(
@@ -68,7 +112,7 @@ ALERTS = [
     Alert(
         "GpuHeldButIdle",
         "info",
-        f"{recent('pod_held_units', f'{POD}, resource')}\nand {_ON_POD} {_IDLE}",
+        f"{_HOLDERS}\nand {_ON_POD} {_IDLE}",
         "4h",
         _POD + " holds {{ $value }} × {{ $labels.resource }} on {{ $labels.node }} and has left it idle for hours",
         "Nobody else can have these units meanwhile.",

@@ -1,105 +1,118 @@
 """How many real cards stand behind the advertised units, and what are they doing?"""
 
+from typing import Any
+
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from alerts.source.promql import POD, pod_utilization, slowdown
-from dashboards.source.parts import TO_NODE, TO_POOL, Label, Value, board, figure, graph, grid, or_zero, read
+from alerts.source.promql import own_labels, selector
+from dashboards.source.cards import DCGM, INSTANCE, TENANT, nodes, summed, tenants
+from dashboards.source.parts import CLUSTER, TO_NODE, TO_POOL, Label, Value, board, figure, graph, grid, or_zero, read
 
 _NODE = "node, resource"
-_IDLE_BELOW = 0.01
+_IDLE_BELOW = 0.001
+"""In cards: about 1% of the smallest MIG device."""
+# A join on `cluster` chooses the cluster, so what is joined needs no matcher.
+_POOL = f"on (cluster, node) group_left (pool) topk by (cluster, node) (1, {own_labels('gpuslice_pool_node_info', ['node'])})"
+_RATIO = "max by (cluster, pool, resource) (gpuslice_pool_fragmentation_ratio)"
 
-
-def _cards(units: str) -> str:
-    return f"({units}) * {read('node_gpus_per_unit', _NODE)}"
-
-
-def _by_node(expression: str) -> str:
-    return f"sum by (cluster, {_NODE}) ({expression})"
-
-
-_ADVERTISED, _HELD, _FREE = (read(f"node_{kind}_units", _NODE) for kind in ("advertised", "held", "free"))
-_OFF_DUTY = read("pool_node_info", "node", 'state!="available"')
-_USABLE = f"({_FREE} unless on (cluster, node) {_OFF_DUTY} or 0 * {_FREE})"
-_POOL = read("pool_node_info", "node, pool")
-_POOL_RATIO = read("pool_fragmentation_ratio", "pool, resource")
-_WITH_POOL = f"({_ADVERTISED} * 0 + on (cluster, node) group_left (pool) topk by (cluster, node) (1, {_POOL}))"
-_RATIO = f"({_by_node(f'{_WITH_POOL} * on (cluster, pool, resource) group_left () {_POOL_RATIO}')})"
-_HOLDERS = read("pod_held_gpus", f"{POD}, resource")
-_USE = f"max by (cluster, {POD}) ({pod_utilization(lambda metric, by: read(metric, by, over='15m'))})"
-_UNUSED_CLAIMS = _cards(_by_node(read("dra_unused_claim_units", f"{_NODE}, namespace, claim")))
-_ON_POD = f"on (cluster, {POD})"
-
-CARDS = _cards(_ADVERTISED)
-
-# Each state's cards by node and resource, its colour, and its meaning. Together they add up to CARDS.
-STATES = {
-    "Busy": (
-        _by_node(f"{_HOLDERS} and {_ON_POD} {_USE} >= {_IDLE_BELOW}"),
-        "green",
-        "Held by pods that used them in the last 15 minutes.",
-    ),
+_STATES = {
+    "Busy": ("green", "Held by pods that used them in the last 15 minutes."),
     "Unmeasured": (
-        _by_node(f"{_HOLDERS} unless {_ON_POD} {_USE}"),
         "purple",
-        "Held where the driver gives no utilisation: MIG on A100, Orin, or a lost card.",
+        "Held where there is no utilisation: on Orin, on a lost card, or with MIG on A100 and no dcgm-exporter.",
     ),
-    "Held idle": (
-        _by_node(f"{_HOLDERS} and {_ON_POD} {_USE} < {_IDLE_BELOW} or {_UNUSED_CLAIMS}"),
-        "yellow",
-        "Held by pods that did not use them in the last 15 minutes, or by claims that no pod uses.",
-    ),
-    "Stranded": (
-        _cards(f"{_USABLE} * {_RATIO}"),
-        "orange",
-        "Free, but of no use to the pool's own pods: free cards times the fragmentation ratio.",
-    ),
-    "Unavailable": (
-        _cards(f"clamp_min({_ADVERTISED} - {_HELD} - {_USABLE}, 0)"),
-        "red",
-        "Not held, and unhealthy or on a node that is cordoned or not Ready.",
-    ),
-    "Free": (_cards(f"{_USABLE} * (1 - {_RATIO}) or {_USABLE}"), "blue", "Free, and usable by the pool's own pods."),
+    "Held idle": ("yellow", "Held by pods that did not use them in the last 15 minutes."),
+    "Unused claims": ("#c9a66b", "Held by DRA claims that no pod uses."),
+    "Stranded": ("orange", "Free, but of no use to the pool's own pods: free cards times the fragmentation ratio."),
+    "Unavailable": ("red", "Not held, and unhealthy or on a node that is cordoned or not Ready."),
+    "Not offered": ("#8e8e9e", "MIG slices that are in no device, and cards that their node does not advertise."),
+    "Free": ("blue", "Free, and usable by the pool's own pods."),
 }
-
-_SHARING = read("node_resource_info", f"{_NODE}, sharing, product")
-_WAY = f'label_replace({_SHARING}, "way", "$1", "sharing", "(.+)")'
-for _way, _label, _pattern in (
-    ("unknown", "sharing", ""),
-    ("whole", "sharing", "none"),
-    ("MPS", "sharing", "mps"),
-    ("DRA", "resource", "[^/]*"),
-    ("MIG", "resource", ".*/mig-.*"),
-    ("MIG", "product", ".*MIG.*"),
-):
-    _WAY = f'label_replace({_WAY}, "way", "{_way}", "{_label}", "{_pattern}")'
+_WIDE = ("Unmeasured", "Held idle", "Unused claims", "Unavailable", "Not offered")
 
 
-def _split(label: str, carrier: str) -> list[Value]:
-    def summed(expression: str) -> str:
-        return f"sum by (cluster, {label}) (({expression}) * on (cluster, {_NODE}) group_left ({label}) {carrier})"
+def _cards(state: str, by: str = "") -> str:
+    """The cards in one state, with `node` and this label. The states add up to all cards."""
+    if state in ("Busy", "Held idle"):
+        kept = ", ".join(filter(None, ("cluster", TENANT, by)))
+        test = ">=" if state == "Busy" else "<"
+        used = f"max by ({kept}) (max_over_time(gpuslice_tenant_used_gpus[15m])) {test} {_IDLE_BELOW}"
+        by_dcgm = f"max by ({INSTANCE}) (max_over_time({DCGM}[15m])) {test} 0.01"
+        unmeasured = f"max by ({kept}, {INSTANCE}) ({selector('tenant_unmeasured_gpus', CLUSTER)})"
+        return f"{tenants('Held', by)} and {used} or {unmeasured} and on ({INSTANCE}) {by_dcgm}"
+    if state == "Unmeasured":
+        return tenants(state, by)
+    if state in ("Stranded", "Free"):
+        free = nodes('state="free"', by=by)
+        share = _RATIO if state == "Stranded" else f"(1 - {_RATIO})"
+        pooled = f"{free} * {_POOL} * on (cluster, pool, resource) group_left () {share}"
+        # Without the cluster exporter, all that is free counts as usable.
+        return pooled if state == "Stranded" else f"{pooled} or on (cluster, {_NODE}) {_all_free(by)}"
+    name = {"Unused claims": "unused_claim", "Unavailable": "unavailable", "Not offered": "not_offered"}[state]
+    return nodes(f'state="{name}"', by=by)
 
-    states = [
-        Value(name, summed(f"{cards} or 0 * {CARDS}"), decimals=1, colour=colour)
-        for name, (cards, colour, _) in STATES.items()
+
+def _all_free(by: str) -> str:
+    kept = ", ".join(filter(None, ("cluster", _NODE, by)))
+    return f"""max by ({kept}) ({selector("node_gpus", CLUSTER, 'state="free"', 'exported_node=""')})"""
+
+
+def _by_pool(state: str) -> str:
+    if state in ("Stranded", "Free"):
+        return summed(_cards(state).partition(" or ")[0], "pool")
+    return summed(f"({_cards(state)}) * {_POOL}", "pool")
+
+
+def _columns(total: str, states: dict[str, str]) -> list[Value]:
+    columns = (Value(name, f"{cards} > 0.001", decimals=1, colour=_STATES[name][0]) for name, cards in states.items())
+    return [Value("GPUs", total, decimals=0, width=70), *columns]
+
+
+def _health() -> list[Any]:
+    return [
+        figure(
+            "Sources down",
+            "Sources that an exporter cannot read. What they would give is missing above.",
+            f"sum(1 - {read('source_up', 'node, source')})",
+            colour="red",
+            bad_from=1,
+            width=8,
+        ),
+        figure(
+            "Oldest analysis",
+            "How long the oldest change has waited to be shown, on any exporter.",
+            f"max({selector('analysis_age_seconds', CLUSTER)})",
+            unit="s",
+            decimals=0,
+            colour="red",
+            bad_from=60,
+            width=8,
+        ),
+        figure(
+            "Optional kinds not read",
+            "Kinds of object that the cluster exporter cannot read. gpuslice doctor says which, and what that costs.",
+            f"sum(1 - {read('optional_kind_readable', 'kind')})",
+            width=8,
+        ),
     ]
-    return [Value("GPUs", summed(CARDS), decimals=1), *states]
 
 
 def build() -> Dashboard:
-    totals = {name: or_zero(f"sum({cards})", CARDS) for name, (cards, _, _) in STATES.items()}
-    per_resource = "sum by (cluster, resource) ({})".format
-    per_node = "sum by (cluster, node) ({})".format
+    everything = selector("node_gpus", CLUSTER)
+    totals = {name: or_zero(summed(_cards(name)), everything) for name in _STATES}
+    advertised, held = (read(f"node_{kind}_units", _NODE) for kind in ("advertised", "held"))
+    cards, held_cards = summed(nodes(), "node"), summed(nodes('state=~"held|unused_claim"'), "node")
     panels = [
         figure(
             "Physical GPUs",
-            "The cards behind the advertised units. MIG slices that are in no device are left out.",
-            f"sum({CARDS})",
-            decimals=1,
-            width=6,
+            "Every card on a node. The states beside it add up to this.",
+            summed(nodes()),
+            decimals=0,
+            width=3,
         ),
         *(
-            figure(name, meaning, totals[name], decimals=1, colour=colour, width=3)
-            for name, (_, colour, meaning) in STATES.items()
+            figure(name, meaning, totals[name], decimals=1, colour=colour, width=3 if name in _WIDE else 2)
+            for name, (colour, meaning) in _STATES.items()
         ),
         graph(
             "Cards by state",
@@ -107,17 +120,17 @@ def build() -> Dashboard:
             "none",
             totals,
             stacked=True,
-            colours={name: state[1] for name, state in STATES.items()},
+            colours={name: colour for name, (colour, _) in _STATES.items()},
             width=14,
         ),
         grid(
             "Units and the cards behind them",
-            "Units of different resources cannot be added. Cards can.",
+            "Units of different resources cannot be added. Cards can. A MIG device is a part of a card.",
             [Label("resource", "Resource", 220)],
             [
-                Value("Units", per_resource(_ADVERTISED)),
-                Value("Held", per_resource(_HELD)),
-                Value("GPUs", per_resource(CARDS), decimals=1),
+                Value("Units", summed(advertised, "resource")),
+                Value("Held", summed(held, "resource")),
+                Value("In cards", summed(nodes('state!="not_offered"'), "resource"), decimals=1),
             ],
             sort="-Units",
             width=10,
@@ -126,32 +139,25 @@ def build() -> Dashboard:
             "By pool",
             "In physical cards. Needs the cluster exporter.",
             [Label("pool", "Pool", 340, TO_POOL)],
-            _split("pool", _WITH_POOL),
+            _columns(summed(f"{nodes()} * {_POOL}", "pool"), {name: _by_pool(name) for name in _STATES}),
             sort="-GPUs",
-            height=11,
+            height=12,
         ),
         grid(
             "By way of sharing",
             "In physical cards.",
             [Label("way", "Sharing", 340)],
-            _split("way", f"topk by (cluster, {_NODE}) (1, {_WAY})"),
+            _columns(summed(nodes(by="way"), "way"), {name: summed(_cards(name, "way"), "way") for name in _STATES}),
             sort="-GPUs",
-            height=8,
+            height=10,
         ),
         grid(
             "Nodes",
             "The slowdown is that of the node's most contended device. It is absent where the probe does not run.",
             [Label("node", "Node", link=TO_NODE)],
             [
-                Value("GPUs", per_node(CARDS), decimals=1),
-                Value(
-                    "Held",
-                    f"{per_node(_cards(_HELD))} / {per_node(CARDS)}",
-                    "percentunit",
-                    0,
-                    colour="blue",
-                    gauge=True,
-                ),
+                Value("GPUs", cards, decimals=0),
+                Value("Held", f"{held_cards} / {cards}", "percentunit", 0, colour="blue", gauge=True),
                 Value(
                     "Utilisation",
                     f"avg by (cluster, node) ({read('device_utilization_ratio', 'node, uuid')})",
@@ -162,14 +168,15 @@ def build() -> Dashboard:
                 ),
                 Value(
                     "Slowdown",
-                    f"""max by (cluster, node) ({slowdown("$__rate_interval", 'cluster=~"$cluster"')})""",
+                    f"max by (cluster, node) (avg_over_time({selector('probe_slowdown_ratio', CLUSTER)}[10m]))",
                     "suffix:×",
                     1,
                 ),
-                Value("Lost cards", per_node(read("device_lost", "node, uuid")), colour="red"),
+                Value("Lost cards", summed(read("device_lost", "node, uuid"), "node"), colour="red"),
             ],
             sort="Node",
             height=16,
         ),
+        *_health(),
     ]
     return board("fleet", "Fleet", __doc__, [], panels)

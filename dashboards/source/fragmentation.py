@@ -4,6 +4,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.source.parts import (
     TO_NODE,
+    TO_POD,
     TO_TEAM,
     Label,
     Value,
@@ -26,6 +27,12 @@ _CAUSE_COLOURS = {
     "shortage": "blue",
     "gated": "#8e8e9e",
     "selector": "purple",
+    "pod_affinity": "#d27fb4",
+    "spread": "#6ed0e0",
+    "volume": "#c9a66b",
+    "host_port": "#447ebc",
+    "rollout": "green",
+    "not_advertising": "dark-red",
 }
 
 
@@ -40,6 +47,7 @@ def _pending(*matchers: str) -> str:
 def build() -> Dashboard:
     free_somewhere = f"and {_pool('free_units')} > 0"
     ratio = _pool("fragmentation_ratio")
+    unmet = f"{_pool('pending_units')} > 0"
     panels = [
         figure(
             "Pending GPU pods", "In every pool. A pod that asks for two resources counts twice.", _pending(), width=5
@@ -83,7 +91,7 @@ def build() -> Dashboard:
             "The oldest pods of each cause, in every pool. gpuslice why gives the numbers behind each.",
             [
                 Label("namespace", "Namespace", 120, TO_TEAM),
-                Label("pod", "Pod"),
+                Label("pod", "Pod", link=TO_POD),
                 Label("units", "Units", 70),
                 Label("resource", "Resource", 210),
                 Label("cause", "Cause", 140),
@@ -95,7 +103,7 @@ def build() -> Dashboard:
         ),
         graph(
             "Pending pods by cause",
-            "In every pool.",
+            "In every pool. The causes include the pods' own rules (pod_affinity, spread, volume, host_port), a rollout that waits for itself, and a node that is not_advertising.",
             "none",
             {"{{cause}}": f"sum by (cause) ({read('pending_pods', _GROUP)})"},
             stacked=True,
@@ -103,6 +111,36 @@ def build() -> Dashboard:
             width=10,
             height=9,
             empty="Nobody waits",
+        ),
+        grid(
+            "Jobs that wait",
+            "Gangs, queued jobs, and workloads that wait with no pods. gpuslice why names them.",
+            [Label("namespace", "Namespace", 120, TO_TEAM), Label("kind", "Kind"), Label("cause", "Cause", 140)],
+            [Value("Jobs", read("pending_jobs", "namespace, kind, cause"), width=70)],
+            sort="-Jobs",
+            width=8,
+            empty="No job waits",
+        ),
+        grid(
+            "Unmet demand by pool",
+            "Units that pending pods ask for. Each pod counts once.",
+            [Label("pool", "Pool"), Label("resource", "Resource", 210)],
+            [
+                Value("Waiting", unmet, width=80, colour="orange"),
+                Value("Free", f"{_pool('free_units')} and {unmet}", width=70),
+            ],
+            sort="-Waiting",
+            width=11,
+            empty="Nobody waits",
+        ),
+        grid(
+            "Nodes that advertise no GPU",
+            "Ready nodes whose labels show NVIDIA GPUs. Look at their device plugin.",
+            [Label("node", "Node", link=TO_NODE)],
+            [Value("", read("node_not_advertising", "node"))],
+            sort="Node",
+            width=5,
+            empty="None",
         ),
         grid(
             "What still fits",
@@ -143,7 +181,7 @@ def build() -> Dashboard:
             "MIG devices that could be made",
             "In slices that no MIG device uses. The profiles are alternatives. Needs the chart value privileged.",
             f"sum by (profile) ({read('device_mig_creatable_instances', 'node, uuid, profile')}) > 0",
-            "{{profile}}",
+            "profile",
             width=6,
             height=10,
             empty="None, or no MIG detail",

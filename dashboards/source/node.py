@@ -5,7 +5,7 @@ from typing import Any
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from alerts.source.promql import POD, selector, slowdown
-from dashboards.source.parts import CLUSTER, TO_TEAM, Label, Value, board, figure, graph, grid, read, variable
+from dashboards.source.parts import CLUSTER, TO_POD, TO_TEAM, Label, Value, board, figure, graph, grid, read, variable
 
 _NODE = 'node=~"$node"'
 _NO_PROBE = "Not probed: see Devices"
@@ -16,35 +16,34 @@ def _device(metric: str, *more: str, by: str = "", **options: Any) -> str:
 
 
 def _rate(counter: str) -> str:
-    return (
-        f"sum by (cluster, node, uuid) (rate({selector(f'probe_{counter}_total', CLUSTER, _NODE)}[$__rate_interval]))"
-    )
+    return f"rate({selector(f'probe_{counter}_total', CLUSTER, _NODE)}[$__rate_interval])"
 
 
 def _pod(metric: str) -> str:
     return read(metric, f"{POD}, uuid", _NODE)
 
 
-_INFO = _device("device_info", by="index, gpu_instance, product, profile, kind, compute_capability")
-_SUFFIX = f'label_replace({_INFO}, "instance_of", ".$1", "gpu_instance", "(.+)")'
-_NUMBER = f'label_join({_SUFFIX}, "number", "", "index", "instance_of")'
-_NAMED = f'topk by (cluster, node, uuid) (1, label_join({_NUMBER}, "device", " #", "node", "number"))'
+# The join chooses the cluster.
+_NAMES = f"max by (cluster, node, uuid, device) ({selector('device_name_info', _NODE)})"
 
 
-def _named(expression: str, *labels: str) -> str:
+def _named(expression: str) -> str:
     """Adds `device`, such as gpu-0 #1, or gpu-0 #1.3 for GPU instance 3 of that card."""
-    return f"({expression}) * on (cluster, node, uuid) group_left ({', '.join(('device', *labels))}) {_NAMED}"
+    return f"({expression}) * on (cluster, node, uuid) group_left (device) {_NAMES}"
+
+
+def _described(expression: str, *labels: str) -> str:
+    kept = ", ".join(labels)
+    info = f"topk by (cluster, node, uuid) (1, {_device('device_info', by=kept)})"
+    return f"{_named(expression)} * on (cluster, node, uuid) group_left ({kept}) {info}"
 
 
 def _lines(title: str, description: str, unit: str, metric: str, over: str | None = None, **options: Any) -> Any:
     return graph(title, description, unit, {"{{device}}": _named(_device(metric, over=over))}, width=8, **options)
 
 
-def _figures(slow: str) -> list[Any]:
-    memory = [
-        f"sum({_device(f'device_memory_{kind}_bytes')} unless on (cluster, node, uuid) {_device('device_mig_uncarved_slices')})"
-        for kind in ("used", "total")
-    ]
+def _figures() -> list[Any]:
+    memory = [f"sum({read(f'node_device_memory_{kind}_bytes', 'node', _NODE)})" for kind in ("used", "total")]
     return [
         figure(
             "Cards",
@@ -58,8 +57,8 @@ def _figures(slow: str) -> list[Any]:
         ),
         figure(
             "Worst slowdown",
-            "How much longer the tenants of the most contended device take than they would alone.",
-            f"max({slow})",
+            "How much longer the tenants of the most contended device take than they would alone, over 10 minutes.",
+            f"max(avg_over_time({selector('probe_slowdown_ratio', CLUSTER, _NODE)}[10m]))",
             unit="suffix:×",
             decimals=1,
             colour="red",
@@ -97,10 +96,6 @@ def _figures(slow: str) -> list[Any]:
 def _tables() -> list[Any]:
     state = f"topk by (cluster, node, uuid) (1, {_device('probe_state', by='state')})"
 
-    def with_state(expression: str) -> str:
-        named = _named(expression, "product")
-        return f"{named} * on (cluster, node, uuid) group_left (state) {state} or on (cluster, node, uuid) {named}"
-
     def summed(metric: str) -> str:
         return f"sum by (cluster, node, uuid) ({_device(metric, by='resource')})"
 
@@ -109,23 +104,31 @@ def _tables() -> list[Any]:
         grid(
             "Devices",
             "Each card and MIG device. Probe says why a device is or is not probed. A sick one needs a reset or a repair.",
-            [Label("device", "Device", 150), Label("product", "Product", 310), Label("state", "Probe", 140)],
             [
-                Value("Tenants", with_state(_device("device_tenants"))),
-                Value("Held units", with_state(summed("device_held_units"))),
-                Value("Free units", with_state(summed("device_free_units"))),
-                Value("Free with no memory", with_state(summed("device_unbacked_units")), width=170, colour="red"),
+                Label("device", "Device", 130),
+                Label("uuid", "UUID", 365),
+                Label("product", "Product"),
+                Label("state", "Probe", 120),
+            ],
+            # The table joins these by node and uuid, so each label needs to come with one of them only.
+            [
+                Value("", _described(_device("device_info"), "product")),
+                Value("", state),
+                Value("Tenants", _device("device_tenants"), width=80),
+                Value("Held", summed("device_held_units"), width=70),
+                Value("Free", summed("device_free_units"), width=70),
+                Value("Free, no memory", summed("device_unbacked_units"), width=140, colour="red"),
                 Value(
                     "Memory",
-                    with_state(f"{_device('device_memory_used_bytes')} / {_device('device_memory_total_bytes')}"),
+                    f"{_device('device_memory_used_bytes')} / {_device('device_memory_total_bytes')}",
                     "percentunit",
                     0,
-                    200,
+                    130,
                     "blue",
                     gauge=True,
                 ),
-                Value("Sick", with_state(_device("device_needs_recovery")), "bool_yes_no", colour="red"),
-                Value("Lost", with_state(_device("device_lost")), "bool_yes_no", colour="red"),
+                Value("Sick", _device("device_needs_recovery"), "bool_yes_no", width=70, colour="red"),
+                Value("Lost", _device("device_lost"), "bool_yes_no", width=70, colour="red"),
             ],
             sort="Device",
             height=9,
@@ -133,7 +136,11 @@ def _tables() -> list[Any]:
         grid(
             "Tenants",
             "A pod with memory and no units uses a device that it does not hold. Memory and utilisation need hostPID. Utilisation is a coarse sample, and includes video encoding and decoding.",
-            [Label("device", "Device", 150), Label("namespace", "Namespace", 110, TO_TEAM), Label("pod", "Pod")],
+            [
+                Label("device", "Device", 150),
+                Label("namespace", "Namespace", 110, TO_TEAM),
+                Label("pod", "Pod", link=TO_POD),
+            ],
             [
                 Value("Units", _named(held), width=70),
                 Value("Memory", _named(_pod("pod_device_memory_used_bytes")), "bytes", 1, 100),
@@ -154,6 +161,31 @@ def _tables() -> list[Any]:
     ]
 
 
+def _promises() -> list[Any]:
+    def against(promised: str, used: str) -> dict[str, str]:
+        return {
+            "{{device}} promised": _named(_device(promised)),
+            "{{device}} used": _named(f"{_device(used)} and {_device(promised)}"),
+        }
+
+    return [
+        graph(
+            "Memory, promised and used",
+            "On cards that HAMi, Volcano or KAI hands out in fractions.",
+            "bytes",
+            against("device_promised_memory_bytes", "device_memory_used_bytes"),
+            empty="No fractions here",
+        ),
+        graph(
+            "Cores, promised and used",
+            "On cards that HAMi or Volcano hands out in fractions.",
+            "percentunit",
+            against("device_promised_cores_ratio", "device_utilization_ratio"),
+            empty="No fractions here",
+        ),
+    ]
+
+
 def _hardware() -> list[Any]:
     properties = {
         "Memory": ("memory_total_bytes", "bytes"),
@@ -166,24 +198,29 @@ def _hardware() -> list[Any]:
         grid(
             "Properties",
             "What each device is.",
-            [Label("device", "Device", 150), Label("kind", "Kind"), Label("compute_capability", "Capability")],
             [
-                Value(title, _named(_device(f"device_{metric}"), "kind", "compute_capability"), unit)
+                Label("device", "Device", 150),
+                Label("uuid", "UUID", 365),
+                Label("kind", "Kind"),
+                Label("compute_capability", "Capability"),
+            ],
+            [
+                Value(title, _described(_device(f"device_{metric}"), "kind", "compute_capability"), unit)
                 for title, (metric, unit) in properties.items()
             ],
             sort="Device",
-            width=15,
         ),
         grid(
             "MIG layout",
             "The compute slices of each card in MIG mode and of its devices. Empty on a node with no MIG.",
-            [Label("device", "Device", 150), Label("profile", "Profile")],
+            [Label("device", "Device", 150), Label("uuid", "UUID", 365), Label("profile", "Profile")],
             [
-                Value("Slices", _named(_device("device_mig_slices"), "profile")),
-                Value("Not carved", _named(_device("device_mig_uncarved_slices"), "profile"), colour="orange"),
+                Value("Slices", _described(_device("device_mig_slices"), "profile")),
+                Value("Not carved", _described(_device("device_mig_uncarved_slices"), "profile"), colour="orange"),
             ],
             sort="Device",
-            width=9,
+            height=6,
+            empty="No card is in MIG mode",
         ),
     ]
 
@@ -194,13 +231,13 @@ def build() -> Dashboard:
     slow = f"{slow} or {_device('probe_slowdown_ratio')}"
     switches = {
         "{{device}} (probe)": _named(
-            f"{_rate('preemptions')} / ({_rate('running_seconds')} + {_rate('waiting_seconds')} > 0)"
+            f"max by (cluster, node, uuid) ({_rate('preemptions')} / ({_rate('running_seconds')} + {_rate('waiting_seconds')} > 0))"
         ),
         "{{device}} (driver)": _named(_device("device_context_switch_rate_hertz") + " > 0"),
     }
     throttled = _named(_device("device_throttled", 'reason!="idle"', by="reason") + " > 0")
     panels = [
-        *_figures(slow),
+        *_figures(),
         *_tables(),
         graph(
             "Memory by pod",
@@ -259,6 +296,7 @@ def build() -> Dashboard:
             width=8,
             empty="Nothing is throttled",
         ).decimals(0),
+        *_promises(),
         *_hardware(),
     ]
     return board(

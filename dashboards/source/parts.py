@@ -13,6 +13,8 @@ from alerts.source.promql import selector, unique
 SOURCE = kinds.DataSourceRef(type_val="prometheus", uid="${datasource}")
 CLUSTER = 'cluster=~"$cluster"'
 NEUTRAL = "text"
+_POINTS = 300
+"""Grafana divides the time range by this to get $__interval, which bounds the samples that a query holds."""
 
 
 def read(metric: str, by: str, *matchers: str, over: str | None = None) -> str:
@@ -22,6 +24,17 @@ def read(metric: str, by: str, *matchers: str, over: str | None = None) -> str:
     foreign = metric.startswith(("pool_", "node_", "pod_held", "pod_workload", "dra_"))
     contested = ("namespace", "pod", "node") if foreign else ("namespace", "pod")
     return unique(f"max_over_time({series}[{over}])" if over else series, by, contested=contested)
+
+
+def of_pods(metric: str, by: str, over: str | None = None, **chosen: str) -> str:
+    """As `read`, for the pods whose labels match `chosen`. Without honor_labels those are in exported_*."""
+    honoured = selector(
+        metric, CLUSTER, *(f'{label}=~"{value}"' for label, value in chosen.items()), 'exported_namespace=""'
+    )
+    renamed = selector(metric, CLUSTER, *(f'exported_{label}=~"{value}"' for label, value in chosen.items()))
+    if over:
+        honoured, renamed = (f"max_over_time({series}[{over}])" for series in (honoured, renamed))
+    return unique(f"{honoured} or {renamed}", by)
 
 
 def or_zero(expression: str, whenever: str) -> str:
@@ -40,10 +53,13 @@ def link(uid: str, title: str, **variables: str) -> dict[str, str]:
 TO_NODE = link("gpuslice-node", "Open this node", node="${__value.raw}")
 TO_POOL = link("gpuslice-fragmentation", "Open this pool", pool="${__value.raw}")
 TO_TEAM = link("gpuslice-teams", "Open this namespace", namespace="${__value.raw}")
+TO_POD = link("gpuslice-workload", "Open this pod", namespace="${__data.fields.Namespace}", pod="${__value.raw}")
 
 
 def _query(expr: str, number: int, legend: str | None = None) -> prometheus.Dataquery:
     query = prometheus.Dataquery().datasource(SOURCE).expr(expr).ref_id(chr(ord("A") + number))
+    # Grafana takes this for the scrape interval, so that $__rate_interval holds several samples of slow scrapes too.
+    query.interval("1m")
     return query.legend_format(legend) if legend else query
 
 
@@ -56,6 +72,7 @@ def _panel(builder: Any, title: str, description: str, unit: str, width: int, he
         .span(width)
         .height(height)
         .no_value(empty)
+        .max_data_points(_POINTS)
     )
 
 
@@ -77,10 +94,11 @@ def figure(
     colour: str = NEUTRAL,
     bad_from: float | None = None,
     width: int = 4,
+    height: int = 4,
     empty: str = "–",
 ) -> Any:
     """With `bad_from`, it takes its colour only from that value up."""
-    panel = _panel(stat.Panel(), title, description, unit, width, 4, empty).with_target(_query(expr, 0).instant())
+    panel = _panel(stat.Panel(), title, description, unit, width, height, empty).with_target(_query(expr, 0).instant())
     panel.reduce_options(_last()).graph_mode(kinds.BigValueGraphMode.NONE).color_mode(kinds.BigValueColorMode.VALUE)
     if decimals is not None:
         panel.decimals(decimals)
@@ -124,7 +142,7 @@ def bars(
     title: str,
     description: str,
     expr: str,
-    legend: str,
+    label: str,
     *,
     unit: str = "none",
     colour: str = "blue",
@@ -133,9 +151,11 @@ def bars(
     empty: str = "No data",
 ) -> Any:
     panel = _panel(bargauge.Panel(), title, description, unit, width, height, empty).min(0)
-    panel.with_target(_query(f"sort_desc({expr})", 0, legend).instant()).reduce_options(_last()).color_scheme(
-        _fixed(colour)
-    )
+    panel.with_target(_query(f"sort_desc({expr})", 0, f"{{{{{label}}}}}").instant()).reduce_options(
+        _last()
+    ).color_scheme(_fixed(colour))
+    # Grafana drops the name of a lone series unless the field has a display name.
+    panel.display_name(f"${{__field.labels.{label}}}")
     panel.name_placement(kinds.BarGaugeNamePlacement.LEFT).text(
         common.VizTextDisplayOptions().title_size(13).value_size(16)
     )
@@ -153,6 +173,7 @@ class Label:
 @dataclass(frozen=True)
 class Value:
     title: str
+    """Empty for a query that only brings labels."""
     expr: str
     unit: str = "none"
     decimals: int | None = None
@@ -166,9 +187,9 @@ def _column_properties(column: Label | Value) -> list[model.DynamicConfigValue]:
     properties: dict[str, Any] = {"custom.width": column.width}
     if isinstance(column, Label):
         # As a number, compute capability 9.0 would read 9.
-        properties |= {"unit": "string", "links": column.link and [column.link]}
+        properties |= {"noValue": "–", "unit": "string", "links": column.link and [column.link]}
     else:
-        properties |= {"unit": column.unit, "decimals": column.decimals}
+        properties |= {"noValue": "–", "unit": column.unit, "decimals": column.decimals}
         if column.gauge:
             cell = {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"}
             properties |= {
@@ -195,18 +216,20 @@ def grid(
     sort: str | None = None,
     width: int = 24,
     height: int = 8,
+    empty: str = "–",
 ) -> Any:
     """A row for each set of labels, and a column for each value. `sort` names a column, with a minus for descending."""
     panel = (
-        _panel(table.Panel(), title, description, "none", width, height, "–")
+        _panel(table.Panel(), title, description, "none", width, height, empty)
         .cell_height(kinds.TableCellHeight.SM)
         .min_width(70)
     )
     names = {label.name: label.title for label in labels}
     for number, value in enumerate(values):
         panel.with_target(_query(value.expr, number).instant().format(PromQueryFormat.TABLE))
-        # Grafana names a lone query's column differently.
-        names[f"Value #{chr(ord('A') + number)}" if values[1:] else "Value"] = value.title
+        if value.title:
+            # Grafana names a lone query's column differently.
+            names[f"Value #{chr(ord('A') + number)}" if values[1:] else "Value"] = value.title
     names = {"cluster": "Cluster", **names}
     layout = {"renameByName": names, "indexByName": {name: place for place, name in enumerate(names)}}
     steps: dict[str, Any] = {"merge": {}, "organize": {**layout, "includeByName": dict.fromkeys(names, True)}}
@@ -214,7 +237,7 @@ def grid(
         steps["sortBy"] = {"sort": [{"field": sort.lstrip("-"), "desc": sort.startswith("-")}]}
     for name, options in steps.items():
         panel.with_transformation(model.DataTransformerConfig(id_val=name, options=options))
-    columns: list[Label | Value] = [*labels, *values]
+    columns: list[Label | Value] = [*labels, *(value for value in values if value.title)]
     for column in columns:
         if properties := _column_properties(column):
             panel.override_by_name(column.title, properties)
@@ -222,12 +245,16 @@ def grid(
 
 
 def variable(name: str, metric: str, *, everything: bool = True) -> dashboard.QueryVariable:
+    # label_values() would offer the exporter's own namespace where Prometheus has renamed ours.
+    return variable_from(name, read(metric, name, over="$__range"), everything=everything)
+
+
+def variable_from(name: str, expression: str, *, everything: bool = True) -> dashboard.QueryVariable:
+    return _variable(name, f"query_result({expression})", f'/{name}="([^"]+)"/', everything)
+
+
+def _variable(name: str, query: str, pattern: str, everything: bool) -> dashboard.QueryVariable:
     """All matches the empty value too, since `cluster` is usually absent."""
-    if name == "cluster":
-        query, pattern = f"label_values({selector(metric)}, cluster)", ""
-    else:
-        # label_values() would offer the exporter's own namespace where Prometheus has renamed ours.
-        query, pattern = f"query_result({read(metric, name, over='$__range')})", f'/{name}="([^"]+)"/'
     built = (
         dashboard.QueryVariable(name)
         .label(name.capitalize())
@@ -250,17 +277,20 @@ def board(
     panels: list[Any],
     *,
     since: str = "now-6h",
+    refresh: str = "1m",
 ) -> model.Dashboard:
     built = (
         dashboard.Dashboard(f"gpuslice / {title}").uid(f"gpuslice-{uid}").description(description).tags(["gpuslice"])
     )
-    built.readonly().time(since, "now").refresh("1m").tooltip(model.DashboardCursorSync.CROSSHAIR)
-    built.link(
-        dashboard.DashboardLink("gpuslice").type(model.DashboardLinkType.DASHBOARDS).tags(["gpuslice"]).keep_time(True)
-    )
+    built.readonly().time(since, "now").refresh(refresh).tooltip(model.DashboardCursorSync.CROSSHAIR)
+    others = dashboard.DashboardLink("gpuslice").type(model.DashboardLinkType.DASHBOARDS).tags(["gpuslice"])
+    built.link(others.keep_time(True).include_vars(True))
     built.with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
-    for each in (variable("cluster", "build_info"), *variables):
+    for each in (_variable("cluster", f"label_values({selector('build_info')}, cluster)", "", True), *variables):
         built.with_variable(each)
     for number, panel in enumerate(panels, 1):
         built.with_panel(panel.id(number))
-    return built.build()
+    finished = built.build()
+    for each_link in finished.links or ():
+        each_link.placement = None  # The SDK's default hides the links in a menu.
+    return finished

@@ -16,6 +16,8 @@ class Case:
     summary: str
     near_misses: list[State]
     """Each changes some of the firing series. The first also serves as the mend."""
+    description: str = ""
+    """Needed only where the alert's template does more than fill in labels."""
 
 
 NODE = {"node": "n"}

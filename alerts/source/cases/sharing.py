@@ -8,6 +8,16 @@ unbacked, memory = series("device_unbacked_units", DEVICE, GPU), series("pod_dev
 pod_busy, device_busy = series("pod_device_utilization_ratio", POD_DEVICE), series("device_utilization_ratio", DEVICE)
 holds = {series("pod_held_units", POD, GPU): 2, series("pod_device_held_units", POD_DEVICE, GPU, container="c"): 1}
 unheld = series("pod_device_unheld_use", POD_DEVICE)
+pod_slow = series("pod_device_slowdown_ratio", POD_DEVICE)
+hog = {**POD_DEVICE, "namespace": "web", "pod": "hog"}
+tenants = {
+    pod_busy: 0.25,
+    series("pod_device_utilization_ratio", hog): 0.75,
+    series("pod_device_held_units", POD_DEVICE): 1,
+    series("pod_device_held_units", hog): 1,
+    series("pod_device_held_units", POD_DEVICE, pod="unmeasured"): 1,
+    series("pod_device_held_units", POD_DEVICE, pod="elsewhere", uuid="GPU-1"): 1,
+}
 
 
 def _idle(readings: State, misses: list[State]) -> Case:
@@ -23,10 +33,26 @@ def _idle(readings: State, misses: list[State]) -> Case:
 CASES = [
     Case(
         "GpuTimeSlicingContention",
-        {slow: "+12", waited: "+4", samples: "+4"},
+        {slow: "+12", waited: "+4", samples: "+4", **tenants},
         DEVICE,
         "Tenants of GPU-0 on n run 3.0× slower than they would alone",
         [{slow: "+7"}, {slow: "+4", waited: "+1"}, {slow: "+0", waited: "+0"}],
+        "The device is busy most of the time, and its tenants wait for each other. "
+        "On it, the busiest first: web/hog (75%), ml/p (25%), ml/unmeasured",
+    ),
+    Case(
+        "GpuPodSlowedByNeighbours",
+        {pod_slow: 3, pod_busy: 0.25},
+        POD_DEVICE,
+        "ml/p runs 3.0× slower than it would alone on GPU-0 on n",
+        [{pod_slow: 1.7}, {pod_busy: 0}],
+    ),
+    Case(
+        "GpuPodSlowedByNeighbours",
+        {pod_slow: 3},
+        POD_DEVICE,
+        "ml/p runs 3.0× slower than it would alone on GPU-0 on n",
+        [{pod_slow: None}],
     ),
     Case(
         "GpuReplicasWithoutMemory",

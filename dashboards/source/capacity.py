@@ -1,0 +1,110 @@
+"""Do we need more GPUs? From owned to held to used, with the cost and what went unmet."""
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from dashboards.source.cards import COLOURS, MEANINGS, hour_columns, hours, nodes, summed, tenants
+from dashboards.source.parts import TO_POOL, TO_TEAM, Label, Value, board, figure, graph, grid, or_zero, read, variable
+
+_CHOSEN = 'product=~"$product"'
+_PRICE = read("product_hourly_price", "product")
+_ADDED = "The chosen products are added, although an hour of one is not worth an hour of another."
+_PRICED = "At today's prices, which come from the cluster exporter's --price."
+_NO_PRICES = "No prices"
+
+
+def _cost(part: str, by: str = "product") -> str:
+    return f"{hours(tenants(part, by, _CHOSEN), by)} * on (cluster, product) group_left () {_PRICE}"
+
+
+def build() -> Dashboard:
+    owned, held = nodes(_CHOSEN), tenants("Held", "product", _CHOSEN)
+    pending, free = (read(f"pool_{name}_units", "pool, resource") for name in ("pending", "free"))
+    by_team = "pod_namespace, product"
+    panels = [
+        figure("GPU-hours owned", f"Every card on a node, held or not. {_ADDED}", hours(owned), decimals=0),
+        *(
+            figure(
+                f"GPU-hours {part.lower()}",
+                f"{MEANINGS[part]} {_ADDED}",
+                hours(tenants(part, "", _CHOSEN)),
+                decimals=0,
+                colour=COLOURS[part],
+            )
+            for part in ("Held", "Used")
+        ),
+        figure("Cost of held, where priced", _PRICED, f"sum({_cost('Held')})", decimals=0, empty=_NO_PRICES),
+        figure(
+            "Cost of idle, where priced",
+            _PRICED,
+            f"sum({_cost('Idle')})",
+            decimals=0,
+            colour="yellow",
+            empty=_NO_PRICES,
+        ),
+        figure(
+            "Held hours with no price",
+            "These are in neither cost. Give the cluster exporter a --price for each product.",
+            or_zero(f"sum({hours(held, 'product')} unless on (cluster, product) {_PRICE})", _PRICE),
+            decimals=0,
+            colour="orange",
+            bad_from=0.5,
+        ),
+        graph(
+            "From owned to held to used",
+            f"In physical cards. {_ADDED}",
+            "none",
+            {"Owned": summed(owned), **{part: summed(tenants(part, "", _CHOSEN)) for part in ("Held", "Used")}},
+            colours={"Owned": "#8e8e9e", **{part: COLOURS[part] for part in ("Held", "Used")}},
+        ),
+        graph(
+            "Unmet demand",
+            "Units that pending pods ask for, by pool, whatever products are chosen above.",
+            "none",
+            {"{{pool}} {{resource}}": f"{pending} > 0"},
+            empty="Nobody waits",
+        ),
+        grid(
+            "By product",
+            f"GPU-hours in the time range. Held is Used, Idle and Unmeasured together. {_PRICED}",
+            [Label("product", "Product", 320)],
+            [
+                Value("Owned", hours(nodes(_CHOSEN, by="product"), "product"), "suffix: h", 1),
+                *hour_columns("product", _CHOSEN),
+                Value("Cost of held", _cost("Held"), decimals=2),
+                Value("Cost of idle", _cost("Idle"), decimals=2, colour="yellow"),
+            ],
+            sort="-Owned",
+            height=12,
+        ),
+        grid(
+            "By team and product",
+            f"GPU-hours in the time range. {_PRICED}",
+            [Label("pod_namespace", "Namespace", 160, TO_TEAM), Label("product", "Product", 320)],
+            [*hour_columns(by_team, _CHOSEN), Value("Cost of held", _cost("Held", by_team), decimals=2)],
+            sort="-Held",
+            height=13,
+        ),
+        grid(
+            "Unmet demand by pool",
+            "In units, whatever products are chosen above. Only what waited beyond the free units calls for more cards; "
+            "the Fragmentation dashboard says why the rest waited. gpuslice report gives advice.",
+            [Label("pool", "Pool", 320, TO_POOL), Label("resource", "Resource", 240)],
+            [
+                Value("Unit-hours waited", f"{hours(pending, 'pool, resource')} > 0", "suffix: h", 1),
+                Value(
+                    "Of those, beyond what was free",
+                    hours(f"({pending} - ({free} or 0 * {pending})) > 0", "pool, resource"),
+                    "suffix: h",
+                    1,
+                    colour="red",
+                ),
+                Value("Most units waiting", f"max_over_time({pending}[$__range:$__interval]) > 0"),
+            ],
+            sort="-Unit-hours waited",
+            height=8,
+            empty="Nobody waited",
+        ),
+    ]
+    return board(
+        "capacity", "Capacity", __doc__, [variable("product", "node_gpus")], panels, since="now-7d", refresh=""
+    )
