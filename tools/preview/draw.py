@@ -17,7 +17,12 @@ from tests.support.programs import ROOT
 HERE = Path(__file__).parent
 IMAGES = ROOT / "docs/images"
 HOURS = 6
-_CHOICES = {"gpuslice-node": "&node=infer-0&node=mig-1", "gpuslice-teams": f"&from=now-{HOURS}h"}
+_CHOICES = {
+    "gpuslice-capacity": f"&from=now-{HOURS}h",
+    "gpuslice-node": "&node=infer-0&node=mig-1",
+    "gpuslice-teams": f"&from=now-{HOURS}h",
+    "gpuslice-workload": "&namespace=speech",
+}
 _PAGE = '<!doctype html><link rel="stylesheet" href="/out/main.css"><body><script src="/out/main.js"></script>'
 _ICONS = HERE / "node_modules/@grafana/ui/dist/public/img/icons"
 _ROW_PIXELS, _HEADER_PIXELS = 38, 125

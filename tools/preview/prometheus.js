@@ -13,7 +13,8 @@ async function call(path, parameters) {
 }
 
 function interpolate(text, { scopedVars, range }) {
-  const filled = text.replaceAll('$__rate_interval', `${4 * STEP}s`).replaceAll('$__range', `${range.to.diff(range.from, 'seconds')}s`);
+  const known = { __rate_interval: `${4 * STEP}s`, __range: `${range.to.diff(range.from, 'seconds')}s`, __interval_ms: STEP * 1000, __interval: `${STEP}s` };
+  const filled = text.replaceAll(/\$(__\w+)/g, (_, name) => known[name]);
   const asPattern = (value) => (Array.isArray(value) ? `(${value.join('|')})` : value);
   return scenes.sceneGraph.interpolate(scopedVars.__sceneObject.value.valueOf(), filled, scopedVars, asPattern);
 }

@@ -7,6 +7,7 @@ import typer
 from gpuslice.cli import options
 from gpuslice.cli.options import Part
 from gpuslice.cli.output import start_logging
+from gpuslice.cli.prices import Price, prices_of
 from gpuslice.model.errors import GpusliceError
 
 
@@ -25,6 +26,7 @@ def cluster(
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
     api_silence: options.ApiSilence = 75.0,
+    price: Price = None,
     log_level: options.LogLevel = options.Level.INFO,
     config: options.Config = None,
 ) -> None:
@@ -48,5 +50,7 @@ def cluster(
         stale_after or options.API_STALE_AFTER,
         refresher.notify,
     )
-    exporter = ClusterExporter(feed, Settings(resources, pool_label, Part.DRA_DEVICES not in off), refresher.notify)
+    exporter = ClusterExporter(
+        feed, Settings(resources, pool_label, Part.DRA_DEVICES not in off, prices_of(price)), refresher.notify
+    )
     run(exporter, refresher, Server(*options.split_address(web_listen_address), refresher, web_config_file), "cluster")

@@ -1,6 +1,7 @@
 """Everything that one node publishes."""
 
 from gpuslice.analysis.node.report import NodeReport
+from gpuslice.metrics.cards import collect_node_cards
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.devices import collect_devices
 from gpuslice.metrics.exporter import collect_sources
@@ -16,3 +17,4 @@ def collect_node(out: Samples, report: NodeReport, own: Samples | None = None) -
     collect_devices(out, report)
     collect_tenants(out, report)
     collect_probes(out, report)
+    collect_node_cards(out, report)

@@ -11,6 +11,7 @@ from gpuslice.analysis.cluster import ClusterReport, analyse_state
 from gpuslice.analysis.scheduling.findings import Unknown
 from gpuslice.analysis.scheduling.state import ClusterState
 from gpuslice.analysis.scheduling.work import Allowance, Missing
+from gpuslice.metrics.cards import collect_cluster_cards
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.dra import collect_dra
 from gpuslice.metrics.exporter import collect_build, collect_optional_kinds, collect_sources
@@ -18,6 +19,7 @@ from gpuslice.metrics.pending import collect_pending
 from gpuslice.metrics.pools import collect_pools
 from gpuslice.metrics.render import Renderer, render_once
 from gpuslice.model.cluster import Change, Cluster
+from gpuslice.model.frozen import EMPTY
 from gpuslice.model.health import SourceStatus
 from gpuslice.model.pods import PodRef
 from gpuslice.model.resources import GpuResources
@@ -57,6 +59,7 @@ class Settings:
     resources: GpuResources = GpuResources()
     pool_label: str | None = None
     dra_devices: bool = True
+    prices: Mapping[str, float] = EMPTY
 
 
 class ClusterExporter:
@@ -117,6 +120,7 @@ class ClusterExporter:
         collect_pools(self._standing, self._report)
         for claims in self._report.claims:
             collect_dra(self._standing, claims, state.resources, devices=self._settings.dra_devices)
+        collect_cluster_cards(self._standing, self._report, self._settings.prices)
         self._log_over_share(self._report)
         if state.allowance.put_off:
             self._notify()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from gpuslice.demo.fleet import Fleet
+from gpuslice.demo.prices import PRICES
 from gpuslice.demo.sources import Clock, SimulatedCluster, SimulatedNode, SimulatedWorker
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.exporter import collect_build
@@ -33,7 +34,9 @@ class DemoExporter:
         self._fleet = fleet
         self._renderer = Renderer()
         self._clock, self._probe_clock = Clock(), Clock()
-        self._cluster = ClusterExporter(SimulatedCluster(fleet, self._clock), Settings(), _nothing, clock=self._clock)
+        self._cluster = ClusterExporter(
+            SimulatedCluster(fleet, self._clock), Settings(prices=PRICES), _nothing, clock=self._clock
+        )
         self._nodes = [
             NodeExporter(machine.node.name, GpuResources(), SimulatedNode(machine), self._prober(), clock=self._clock)
             for machine in fleet.machines
