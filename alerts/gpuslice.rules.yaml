@@ -11,6 +11,7 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }}: enough are free, but not on one node'
       description: Run `gpuslice defrag {{ $labels.namespace }}/{{ $labels.pod }}`.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuFragmentationBlockingPods.md
+      dashboard_url: https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.pool }}&var-pool={{ urlquery . }}{{ end }}
   - alert: GpuMigLayoutBlockingPods
     expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"mig_layout", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > 0
     for: 15m
@@ -20,6 +21,7 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }}: the free MIG devices have other profiles'
       description: Run `gpuslice defrag {{ $labels.namespace }}/{{ $labels.pod }}`.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuMigLayoutBlockingPods.md
+      dashboard_url: https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.pool }}&var-pool={{ urlquery . }}{{ end }}
   - alert: GpuCpuMemoryBlockingPods
     expr: max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"cpu_memory", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > 0
     for: 15m
@@ -29,6 +31,7 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }}: nodes with free GPUs lack CPU or memory'
       description: Run `gpuslice defrag {{ $labels.namespace }}/{{ $labels.pod }}`.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuCpuMemoryBlockingPods.md
+      dashboard_url: https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.pool }}&var-pool={{ urlquery . }}{{ end }}
   - alert: GpuPodPending
     expr: |-
       (max by (cluster, namespace, pod, resource, units, cause) (label_replace(label_replace(last_over_time(gpuslice_pending_pod_wait_seconds{cause=~"pod_affinity|spread|volume|host_port|no_such_resource|selector|taint|too_large|unavailable|shortage", excuse=""}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))
@@ -40,6 +43,7 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} has waited {{ $value | humanizeDuration }} for {{ $labels.units }} × {{ $labels.resource }} ({{ $labels.cause }})'
       description: Run `gpuslice why {{ $labels.namespace }}/{{ $labels.pod }}`.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuPodPending.md
+      dashboard_url: https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.pool }}&var-pool={{ urlquery . }}{{ end }}
   - alert: GpuUnitsStranded
     expr: |-
       max by (cluster, pool, resource) (last_over_time(gpuslice_pool_fragmentation_ratio[2m])) > 0.5
@@ -51,6 +55,7 @@ groups:
       summary: '{{ $value | humanizePercentage }} of the free {{ $labels.resource }} in pool {{ $labels.pool }} is of no use to its pods'
       description: The free units are scattered, or lack CPU or memory beside them.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuUnitsStranded.md
+      dashboard_url: https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.pool }}&var-pool={{ urlquery . }}{{ end }}
 - name: gpuslice.sharing
   rules:
   - record: uuid:gpuslice_probe_slowdown:mean10m
@@ -58,11 +63,11 @@ groups:
   - record: uuid:gpuslice_probe_waited:ratio10m
     expr: sum by (cluster, node, uuid) (rate(gpuslice_probe_waited_slowdown_count[10m])) / (sum by (cluster, node, uuid) (rate(gpuslice_probe_duration_seconds_count[10m])) > 0)
   - record: pod_uuid:gpuslice_utilization:max10m
-    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (label_replace(max by (cluster, node, uuid) (max_over_time(gpuslice_device_utilization_ratio[10m])), "engine", "sm", "", "") or label_replace(max by (cluster, node, uuid) (max_over_time(gpuslice_device_encoder_utilization_ratio[10m])), "engine", "encoder", "", "") or label_replace(max by (cluster, node, uuid) (max_over_time(gpuslice_device_decoder_utilization_ratio[10m])), "engine", "decoder", "", ""))
+    expr: label_replace(max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (label_replace(max by (cluster, node, uuid) (max_over_time(gpuslice_device_utilization_ratio[10m])), "engine", "sm", "", "") or label_replace(max by (cluster, node, uuid) (max_over_time(gpuslice_device_encoder_utilization_ratio[10m])), "engine", "encoder", "", "") or label_replace(max by (cluster, node, uuid) (max_over_time(gpuslice_device_decoder_utilization_ratio[10m])), "engine", "decoder", "", "")), "pod_namespace", "$1", "namespace", "(.+)")
   - record: pod_uuid:gpuslice_utilization:mean10m
-    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(avg_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(avg_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (label_replace(max by (cluster, node, uuid) (avg_over_time(gpuslice_device_utilization_ratio[10m])), "engine", "sm", "", "") or label_replace(max by (cluster, node, uuid) (avg_over_time(gpuslice_device_encoder_utilization_ratio[10m])), "engine", "encoder", "", "") or label_replace(max by (cluster, node, uuid) (avg_over_time(gpuslice_device_decoder_utilization_ratio[10m])), "engine", "decoder", "", ""))
+    expr: label_replace(max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(avg_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(avg_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (label_replace(max by (cluster, node, uuid) (avg_over_time(gpuslice_device_utilization_ratio[10m])), "engine", "sm", "", "") or label_replace(max by (cluster, node, uuid) (avg_over_time(gpuslice_device_encoder_utilization_ratio[10m])), "engine", "encoder", "", "") or label_replace(max by (cluster, node, uuid) (avg_over_time(gpuslice_device_decoder_utilization_ratio[10m])), "engine", "decoder", "", "")), "pod_namespace", "$1", "namespace", "(.+)")
   - record: pod_uuid:gpuslice_utilization:min10m
-    expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(min_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(min_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (label_replace(max by (cluster, node, uuid) (min_over_time(gpuslice_device_utilization_ratio[10m])), "engine", "sm", "", "") or label_replace(max by (cluster, node, uuid) (min_over_time(gpuslice_device_encoder_utilization_ratio[10m])), "engine", "encoder", "", "") or label_replace(max by (cluster, node, uuid) (min_over_time(gpuslice_device_decoder_utilization_ratio[10m])), "engine", "decoder", "", ""))
+    expr: label_replace(max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(min_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(min_over_time(gpuslice_pod_device_held_units[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) * 0 + on (cluster, node, uuid) group_left () max by (cluster, node, uuid) (label_replace(max by (cluster, node, uuid) (min_over_time(gpuslice_device_utilization_ratio[10m])), "engine", "sm", "", "") or label_replace(max by (cluster, node, uuid) (min_over_time(gpuslice_device_encoder_utilization_ratio[10m])), "engine", "encoder", "", "") or label_replace(max by (cluster, node, uuid) (min_over_time(gpuslice_device_decoder_utilization_ratio[10m])), "engine", "decoder", "", "")), "pod_namespace", "$1", "namespace", "(.+)")
   - alert: GpuTimeSlicingContention
     expr: |-
       uuid:gpuslice_probe_slowdown:mean10m > 1.8
@@ -72,8 +77,21 @@ groups:
       severity: warning
     annotations:
       summary: Tenants of {{ $labels.uuid }} on {{ $labels.node }} run {{ $value | printf "%.1f" }}× slower than they would alone
-      description: The device is busy most of the time, and its tenants wait for each other.
+      description: 'The device is busy most of the time, and its tenants wait for each other.{{ range $place, $tenant := printf `sort_desc((max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(avg_over_time(gpuslice_pod_device_utilization_ratio{uuid=%[1]q}[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or -max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_held_units{uuid=%[1]q}[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))) and (max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_held_units{uuid=%[1]q}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_unheld_use{uuid=%[1]q}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))))` $labels.uuid | query }}{{ if $place }}, {{ else }} On it, the busiest first: {{ end }}{{ .Labels.namespace }}/{{ .Labels.pod }}{{ if ge .Value 0.0 }} ({{ .Value | humanizePercentage }}){{ end }}{{ end }}'
       runbook_url: https://gpuslice.example/docs/runbooks/GpuTimeSlicingContention.md
+      dashboard_url: https://grafana.example/d/gpuslice-node?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+  - alert: GpuPodSlowedByNeighbours
+    expr: |-
+      max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(avg_over_time(gpuslice_pod_device_slowdown_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > 1.8
+      unless max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(max_over_time(gpuslice_pod_device_utilization_ratio[10m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) < 0.01
+    for: 15m
+    labels:
+      severity: info
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} runs {{ $value | printf "%.1f" }}× slower than it would alone on {{ $labels.uuid }} on {{ $labels.node }}'
+      description: It waits for the other pods on that device. `gpuslice why {{ $labels.namespace }}/{{ $labels.pod }} --prometheus URL` names them.
+      runbook_url: https://gpuslice.example/docs/runbooks/GpuPodSlowedByNeighbours.md
+      dashboard_url: https://grafana.example/d/gpuslice-workload?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.namespace }}&var-namespace={{ urlquery . }}{{ end }}{{ with $labels.pod }}&var-pod={{ urlquery . }}{{ end }}
   - alert: GpuReplicasWithoutMemory
     expr: |-
       (max by (cluster, node, uuid) (last_over_time(gpuslice_device_unbacked_units[2m])) > 0) + on (cluster, node, uuid) group_left (namespace, pod) 0 * topk by (cluster, node, uuid) (1, max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_memory_used_bytes[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")))
@@ -85,6 +103,7 @@ groups:
       summary: '{{ $value }} free replicas of {{ $labels.uuid }} on {{ $labels.node }} have too little memory left{{ if $labels.pod }}; {{ $labels.namespace }}/{{ $labels.pod }} uses the most{{ end }}'
       description: The next pod that gets one of them will probably run out of memory.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md
+      dashboard_url: https://grafana.example/d/gpuslice-node?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
   - alert: GpuPodUnitsOnOneCard
     expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_stacked_units[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > 1
     for: 15m
@@ -94,10 +113,12 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} holds {{ $value }} units that are all {{ $labels.uuid }} on {{ $labels.node }}'
       description: More replicas of one device give a pod no more compute or memory.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuPodUnitsOnOneCard.md
+      dashboard_url: https://grafana.example/d/gpuslice-workload?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.namespace }}&var-namespace={{ urlquery . }}{{ end }}{{ with $labels.pod }}&var-pod={{ urlquery . }}{{ end }}
   - alert: GpuHeldButIdle
     expr: |-
-      max by (cluster, node, namespace, pod, resource) (label_replace(label_replace(last_over_time(gpuslice_pod_held_units[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))
-      and on (cluster, node, namespace, pod) (max by (cluster, node, namespace, pod) (pod_uuid:gpuslice_utilization:max10m) < 0.01 or max by (cluster, node, namespace, pod) (sum_over_time(pod_uuid:gpuslice_utilization:mean10m[2h:5m])) / 24 < 0.01 and max by (cluster, node, namespace, pod) (pod_uuid:gpuslice_utilization:min10m) < 0.01)
+      (max by (cluster, node, namespace, pod, resource) (label_replace(label_replace(last_over_time(gpuslice_pod_held_units[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) and on (cluster, node, namespace, pod) pod_uuid:gpuslice_utilization:max10m
+      or label_replace(max by (cluster, node, namespace, pod, resource) (label_replace(label_replace(last_over_time(gpuslice_pod_held_units[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) unless on (cluster, node, namespace, pod) pod_uuid:gpuslice_utilization:max10m, "pod_namespace", "$1", "namespace", "(.+)"))
+      and on (cluster, node, namespace, pod) (label_replace(max by (cluster, node, namespace, pod, pod_namespace) (pod_uuid:gpuslice_utilization:max10m), "namespace", "$1", "pod_namespace", "(.+)") < 0.01 or label_replace(max by (cluster, node, namespace, pod, pod_namespace) (sum_over_time(pod_uuid:gpuslice_utilization:mean10m[2h:5m])), "namespace", "$1", "pod_namespace", "(.+)") / 24 < 0.01 and label_replace(max by (cluster, node, namespace, pod, pod_namespace) (pod_uuid:gpuslice_utilization:min10m), "namespace", "$1", "pod_namespace", "(.+)") < 0.01)
     for: 4h
     labels:
       severity: info
@@ -105,6 +126,7 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} holds {{ $value }} × {{ $labels.resource }} on {{ $labels.node }} and has left it idle for hours'
       description: Nobody else can have these units meanwhile.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md
+      dashboard_url: https://grafana.example/d/gpuslice-workload?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.namespace }}&var-namespace={{ urlquery . }}{{ end }}{{ with $labels.pod }}&var-pod={{ urlquery . }}{{ end }}
   - alert: GpuUsedWithoutHolding
     expr: |-
       (max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_memory_used_bytes[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) or 0 * max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_unheld_use[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))) >= 0
@@ -116,6 +138,7 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} uses {{ if gt $value 0.0 }}{{ $value | humanize1024 }}B of {{ end }}{{ $labels.uuid }} on {{ $labels.node }} without holding it'
       description: The scheduler does not know of this use, and may give the device to another pod.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md
+      dashboard_url: https://grafana.example/d/gpuslice-workload?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.namespace }}&var-namespace={{ urlquery . }}{{ end }}{{ with $labels.pod }}&var-pod={{ urlquery . }}{{ end }}
 - name: gpuslice.health
   rules:
   - alert: GpuUnitsNotAllocatable
@@ -129,6 +152,7 @@ groups:
       summary: '{{ $labels.node }} advertises {{ $value }} × {{ $labels.resource }} that cannot be allocated'
       description: The device plugin has marked them unhealthy, or has stopped.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuUnitsNotAllocatable.md
+      dashboard_url: https://grafana.example/d/gpuslice-node?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
   - alert: GpuCardLost
     expr: max by (cluster, node, uuid) (last_over_time(gpuslice_device_lost[2m])) > 0
     for: 5m
@@ -138,6 +162,7 @@ groups:
       summary: The driver has lost {{ $labels.uuid }} on {{ $labels.node }}
       description: The card needs a reset or a reboot.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuCardLost.md
+      dashboard_url: https://grafana.example/d/gpuslice-node?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
   - alert: GpuCardLostUnderPod
     expr: max by (cluster, node, namespace, pod, uuid) (label_replace(label_replace(last_over_time(gpuslice_pod_device_lost[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)")) > 0
     for: 3m
@@ -147,6 +172,7 @@ groups:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} holds {{ $labels.uuid }} on {{ $labels.node }}, which the driver has lost'
       description: The pod can do no GPU work, and Kubernetes will not move it.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuCardLostUnderPod.md
+      dashboard_url: https://grafana.example/d/gpuslice-workload?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.namespace }}&var-namespace={{ urlquery . }}{{ end }}{{ with $labels.pod }}&var-pod={{ urlquery . }}{{ end }}
   - alert: GpuSickCardTakesPods
     expr: |-
       (max by (cluster, node, uuid) (last_over_time(gpuslice_device_tenants[2m])) + (sum by (cluster, node, uuid) (max by (cluster, node, uuid, resource) (last_over_time(gpuslice_device_free_units[2m]))) unless on (cluster, node) max by (cluster, node) (label_replace(last_over_time(gpuslice_pool_node_info{state!="available"}[2m]), "node", "$1", "exported_node", "(.+)"))) or max by (cluster, node, uuid) (last_over_time(gpuslice_device_tenants[2m])) or (sum by (cluster, node, uuid) (max by (cluster, node, uuid, resource) (last_over_time(gpuslice_device_free_units[2m]))) unless on (cluster, node) max by (cluster, node) (label_replace(last_over_time(gpuslice_pool_node_info{state!="available"}[2m]), "node", "$1", "exported_node", "(.+)")))) > 0
@@ -162,6 +188,7 @@ groups:
       summary: '{{ $labels.uuid }} on {{ $labels.node }} {{ with (printf `max by (cluster, reason) (last_over_time(gpuslice_device_needs_recovery{cluster="%s", node="%s", uuid="%s"}[2m]))` $labels.cluster $labels.node $labels.uuid | query) }}needs recovery ({{ range $n, $each := sortByLabel "reason" . }}{{ if $n }}, {{ end }}{{ $each.Labels.reason }}{{ end }}){{ else }}has lost some of its replicas{{ end }}, and {{ with (printf `max by (cluster, namespace, pod) (label_replace(label_replace(last_over_time(gpuslice_pod_device_held_units{cluster="%s", node="%s", uuid="%s"}[2m]), "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"))` $labels.cluster $labels.node $labels.uuid | query) }}is held by {{ range $n, $each := sortByLabel "pod" . }}{{ if $n }}, {{ end }}{{ $each.Labels.namespace }}/{{ $each.Labels.pod }}{{ end }}{{ else }}is still offered to new pods{{ end }}'
       description: Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md
+      dashboard_url: https://grafana.example/d/gpuslice-node?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
   - alert: GpuNodeRejectingPods
     expr: max by (cluster, node) (last_over_time(gpuslice_node_admission_rejections[2m])) > 2
     for: 5m
@@ -171,6 +198,7 @@ groups:
       summary: '{{ $labels.node }} refused {{ $value }} GPU pods in 15 minutes'
       description: The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md
+      dashboard_url: https://grafana.example/d/gpuslice-node?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
   - alert: GpuVgpuUnlicensed
     expr: 1 - max by (cluster, node, uuid) (last_over_time(gpuslice_device_vgpu_licensed[2m])) > 0
     for: 15m
@@ -180,6 +208,7 @@ groups:
       summary: The vGPU {{ $labels.uuid }} on {{ $labels.node }} has no licence
       description: The driver slows an unlicensed guest down.
       runbook_url: https://gpuslice.example/docs/runbooks/GpuVgpuUnlicensed.md
+      dashboard_url: https://grafana.example/d/gpuslice-node?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
   - alert: GpusliceMigDevicesHidden
     expr: max by (cluster, node) (last_over_time(gpuslice_node_hidden_mig_devices[2m])) > 0
     for: 15m
@@ -189,6 +218,7 @@ groups:
       summary: The exporter on {{ $labels.node }} cannot see {{ $value }} of its MIG devices
       description: They were made after its pod started. Delete that pod, and its successor will see them.
       runbook_url: https://gpuslice.example/docs/runbooks/GpusliceMigDevicesHidden.md
+      dashboard_url: https://grafana.example/d/gpuslice-node?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
 - name: gpuslice.exporters
   rules:
   - alert: GpusliceSourceDown
@@ -203,6 +233,7 @@ groups:
       summary: '{{ if $labels.node }}The exporter on {{ $labels.node }}{{ else }}The cluster exporter{{ end }} {{ if eq $labels.reason "lost_access" }}lost its access to the driver; the GPUs may be fine{{ else }}cannot read {{ $labels.source }} ({{ $labels.reason }}){{ end }}'
       description: Its log names the fix. Meanwhile the series from {{ $labels.source }} are absent.
       runbook_url: https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md
+      dashboard_url: https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
   - alert: GpusliceNodeExporterMissing
     expr: |-
       max by (cluster, node) (label_replace(gpuslice_pool_node_info{state!="not_ready"}, "node", "$1", "exported_node", "(.+)")) > 0
@@ -214,6 +245,7 @@ groups:
       summary: '{{ $labels.node }} has GPUs, and no gpuslice exporter is scraped there'
       description: Its devices and tenants are unwatched.
       runbook_url: https://gpuslice.example/docs/runbooks/GpusliceNodeExporterMissing.md
+      dashboard_url: https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
   - alert: GpusliceClusterExporterMissing
     expr: |-
       count by (cluster) (gpuslice_source_up{source="kubernetes"}) > 0
@@ -226,6 +258,7 @@ groups:
       summary: No gpuslice cluster exporter is scraped
       description: No alert about pending pods or fragmentation can fire.
       runbook_url: https://gpuslice.example/docs/runbooks/GpusliceClusterExporterMissing.md
+      dashboard_url: https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
   - alert: GpusliceAnalysisStale
     expr: max by (cluster, job, instance) (max_over_time(gpuslice_analysis_age_seconds[5m])) > 30
     for: 10m
@@ -235,6 +268,7 @@ groups:
       summary: The exporter at {{ $labels.instance }} shows changes up to {{ $value | humanizeDuration }} late
       description: Its numbers are old, or withdrawn, so alerts that need them come late or not at all.
       runbook_url: https://gpuslice.example/docs/runbooks/GpusliceAnalysisStale.md
+      dashboard_url: https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
   - alert: GpusliceProbeFailing
     expr: max by (cluster, node, uuid) (last_over_time(gpuslice_probe_state{state="failed"}[2m])) > 0
     for: 30m
@@ -244,3 +278,4 @@ groups:
       summary: The probe fails on {{ $labels.uuid }} on {{ $labels.node }}
       description: Contention on this device is not measured.
       runbook_url: https://gpuslice.example/docs/runbooks/GpusliceProbeFailing.md
+      dashboard_url: https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}

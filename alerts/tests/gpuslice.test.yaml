@@ -14,7 +14,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: fragmentation, severity: critical}
-      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: enough are free, but not on one node', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuFragmentationBlockingPods.md'}
+      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: enough are free, but not on one node', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuFragmentationBlockingPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuFragmentationBlockingPods
     eval_time: 44m
     exp_alerts: []
@@ -92,7 +92,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: mig_layout, severity: warning}
-      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: the free MIG devices have other profiles', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuMigLayoutBlockingPods.md'}
+      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: the free MIG devices have other profiles', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuMigLayoutBlockingPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuMigLayoutBlockingPods
     eval_time: 44m
     exp_alerts: []
@@ -161,7 +161,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: cpu_memory, severity: warning}
-      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: nodes with free GPUs lack CPU or memory', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCpuMemoryBlockingPods.md'}
+      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: nodes with free GPUs lack CPU or memory', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCpuMemoryBlockingPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuCpuMemoryBlockingPods
     eval_time: 44m
     exp_alerts: []
@@ -230,7 +230,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: pod_affinity, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (pod_affinity), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (pod_affinity), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -299,7 +299,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: spread, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (spread), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (spread), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -368,7 +368,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: volume, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (volume), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (volume), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -437,7 +437,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: host_port, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (host_port), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (host_port), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -506,7 +506,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: no_such_resource, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (no_such_resource), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (no_such_resource), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -575,7 +575,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: selector, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (selector), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (selector), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -644,7 +644,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: taint, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (taint), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (taint), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -713,7 +713,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: too_large, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (too_large), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (too_large), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -782,7 +782,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: unavailable, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (unavailable), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (unavailable), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -851,7 +851,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: shortage, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (shortage), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (shortage), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -920,7 +920,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: fragmentation, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (fragmentation), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (fragmentation), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -999,7 +999,7 @@ tests:
     eval_time: 374m
     exp_alerts:
     - exp_labels: {pool: a100, resource: nvidia.com/gpu, severity: info}
-      exp_annotations: {summary: 75% of the free nvidia.com/gpu in pool a100 is of no use to its pods, description: 'The free units are scattered, or lack CPU or memory beside them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsStranded.md'}
+      exp_annotations: {summary: 75% of the free nvidia.com/gpu in pool a100 is of no use to its pods, description: 'The free units are scattered, or lack CPU or memory beside them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsStranded.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now&var-pool=a100'}
   - alertname: GpuUnitsStranded
     eval_time: 389m
     exp_alerts: []
@@ -1027,6 +1027,12 @@ tests:
   - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+12x29 360+7x14}
   - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+4x29 120+4x14}
   - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29 120+4x14}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29 0.25+0x14}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 0.75+0x29 0.75+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x29 1+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 1+0x29 1+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="unmeasured",uuid="GPU-0"}', values: 1+0x29 1+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="elsewhere",uuid="GPU-1"}', values: 1+0x29 1+0x14}
   alert_rule_test:
   - alertname: GpuTimeSlicingContention
     eval_time: 14m
@@ -1035,7 +1041,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: Tenants of GPU-0 on n run 3.0× slower than they would alone, description: 'The device is busy most of the time, and its tenants wait for each other.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuTimeSlicingContention.md'}
+      exp_annotations: {summary: Tenants of GPU-0 on n run 3.0× slower than they would alone, description: 'The device is busy most of the time, and its tenants wait for each other. On it, the busiest first: web/hog (75%), ml/p (25%), ml/unmeasured', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuTimeSlicingContention.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuTimeSlicingContention
     eval_time: 44m
     exp_alerts: []
@@ -1045,6 +1051,12 @@ tests:
   - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+7x29}
   - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+4x29}
   - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 0.75+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="unmeasured",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="elsewhere",uuid="GPU-1"}', values: 1+0x29}
   alert_rule_test:
   - alertname: GpuTimeSlicingContention
     eval_time: 29m
@@ -1055,6 +1067,12 @@ tests:
   - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+4x29}
   - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+1x29}
   - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 0.75+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="unmeasured",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="elsewhere",uuid="GPU-1"}', values: 1+0x29}
   alert_rule_test:
   - alertname: GpuTimeSlicingContention
     eval_time: 29m
@@ -1065,8 +1083,73 @@ tests:
   - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+0x29}
   - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+0x29}
   - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 0.75+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="unmeasured",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="elsewhere",uuid="GPU-1"}', values: 1+0x29}
   alert_rule_test:
   - alertname: GpuTimeSlicingContention
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 3+0x29 1.7+0x14}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29 0.25+0x14}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: info}
+      exp_annotations: {summary: ml/p runs 3.0× slower than it would alone on GPU-0 on n, description: It waits for the other pods on that device. `gpuslice why ml/p --prometheus URL` names them., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodSlowedByNeighbours.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1.7+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 3+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0+0x29}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 3+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: info}
+      exp_annotations: {summary: ml/p runs 3.0× slower than it would alone on GPU-0 on n, description: It waits for the other pods on that device. `gpuslice why ml/p --prometheus URL` names them., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodSlowedByNeighbours.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
@@ -1083,7 +1166,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left; ml/p uses the most, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md'}
+      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left; ml/p uses the most, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuReplicasWithoutMemory
     eval_time: 44m
     exp_alerts: []
@@ -1109,7 +1192,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md'}
+      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuReplicasWithoutMemory
     eval_time: 44m
     exp_alerts: []
@@ -1133,7 +1216,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: ml/p holds 2 units that are all GPU-0 on n, description: More replicas of one device give a pod no more compute or memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodUnitsOnOneCard.md'}
+      exp_annotations: {summary: ml/p holds 2 units that are all GPU-0 on n, description: More replicas of one device give a pod no more compute or memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodUnitsOnOneCard.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuPodUnitsOnOneCard
     eval_time: 44m
     exp_alerts: []
@@ -1160,7 +1243,7 @@ tests:
     eval_time: 254m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, resource: nvidia.com/gpu, severity: info}
-      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md'}
+      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuHeldButIdle
     eval_time: 269m
     exp_alerts: []
@@ -1201,7 +1284,7 @@ tests:
     eval_time: 254m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, resource: nvidia.com/gpu, severity: info}
-      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md'}
+      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuHeldButIdle
     eval_time: 269m
     exp_alerts: []
@@ -1249,7 +1332,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: ml/p uses 5GiB of GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md'}
+      exp_annotations: {summary: ml/p uses 5GiB of GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuUsedWithoutHolding
     eval_time: 39m
     exp_alerts: []
@@ -1274,7 +1357,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: ml/p uses GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md'}
+      exp_annotations: {summary: ml/p uses GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuUsedWithoutHolding
     eval_time: 39m
     exp_alerts: []
@@ -1299,7 +1382,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, resource: nvidia.com/gpu, severity: warning}
-      exp_annotations: {summary: n advertises 2 × nvidia.com/gpu that cannot be allocated, description: 'The device plugin has marked them unhealthy, or has stopped.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsNotAllocatable.md'}
+      exp_annotations: {summary: n advertises 2 × nvidia.com/gpu that cannot be allocated, description: 'The device plugin has marked them unhealthy, or has stopped.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsNotAllocatable.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuUnitsNotAllocatable
     eval_time: 44m
     exp_alerts: []
@@ -1333,7 +1416,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: The driver has lost GPU-0 on n, description: The card needs a reset or a reboot., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLost.md'}
+      exp_annotations: {summary: The driver has lost GPU-0 on n, description: The card needs a reset or a reboot., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLost.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuCardLost
     eval_time: 34m
     exp_alerts: []
@@ -1357,7 +1440,7 @@ tests:
     eval_time: 17m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: critical}
-      exp_annotations: {summary: 'ml/p holds GPU-0 on n, which the driver has lost', description: 'The pod can do no GPU work, and Kubernetes will not move it.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLostUnderPod.md'}
+      exp_annotations: {summary: 'ml/p holds GPU-0 on n, which the driver has lost', description: 'The pod can do no GPU work, and Kubernetes will not move it.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLostUnderPod.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuCardLostUnderPod
     eval_time: 32m
     exp_alerts: []
@@ -1386,7 +1469,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: 'GPU-0 on n needs recovery (reset, uncorrectable_ecc), and is held by ml/p, ml/q', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md'}
+      exp_annotations: {summary: 'GPU-0 on n needs recovery (reset, uncorrectable_ecc), and is held by ml/p, ml/q', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuSickCardTakesPods
     eval_time: 34m
     exp_alerts: []
@@ -1433,7 +1516,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: 'GPU-0 on n has lost some of its replicas, and is still offered to new pods', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md'}
+      exp_annotations: {summary: 'GPU-0 on n has lost some of its replicas, and is still offered to new pods', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuSickCardTakesPods
     eval_time: 34m
     exp_alerts: []
@@ -1503,7 +1586,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, severity: warning}
-      exp_annotations: {summary: The exporter on n cannot see 2 of its MIG devices, description: 'They were made after its pod started. Delete that pod, and its successor will see them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceMigDevicesHidden.md'}
+      exp_annotations: {summary: The exporter on n cannot see 2 of its MIG devices, description: 'They were made after its pod started. Delete that pod, and its successor will see them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceMigDevicesHidden.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpusliceMigDevicesHidden
     eval_time: 44m
     exp_alerts: []
@@ -1527,7 +1610,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {node: n, severity: critical}
-      exp_annotations: {summary: n refused 5 GPU pods in 15 minutes, description: 'The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md'}
+      exp_annotations: {summary: n refused 5 GPU pods in 15 minutes, description: 'The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuNodeRejectingPods
     eval_time: 34m
     exp_alerts: []
@@ -1551,7 +1634,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: The vGPU GPU-0 on n has no licence, description: The driver slows an unlicensed guest down., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuVgpuUnlicensed.md'}
+      exp_annotations: {summary: The vGPU GPU-0 on n has no licence, description: The driver slows an unlicensed guest down., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuVgpuUnlicensed.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuVgpuUnlicensed
     eval_time: 44m
     exp_alerts: []
@@ -1576,7 +1659,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {node: n, source: nvml, reason: lost_access, severity: warning}
-      exp_annotations: {summary: The exporter on n lost its access to the driver; the GPUs may be fine, description: Its log names the fix. Meanwhile the series from nvml are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md'}
+      exp_annotations: {summary: The exporter on n lost its access to the driver; the GPUs may be fine, description: Its log names the fix. Meanwhile the series from nvml are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceSourceDown
     eval_time: 39m
     exp_alerts: []
@@ -1621,7 +1704,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {node: n, source: kubelet, reason: missing, severity: warning}
-      exp_annotations: {summary: The exporter on n cannot read kubelet (missing), description: Its log names the fix. Meanwhile the series from kubelet are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md'}
+      exp_annotations: {summary: The exporter on n cannot read kubelet (missing), description: Its log names the fix. Meanwhile the series from kubelet are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceSourceDown
     eval_time: 39m
     exp_alerts: []
@@ -1647,7 +1730,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {source: dra, reason: forbidden, severity: warning}
-      exp_annotations: {summary: The cluster exporter cannot read dra (forbidden), description: Its log names the fix. Meanwhile the series from dra are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md'}
+      exp_annotations: {summary: The cluster exporter cannot read dra (forbidden), description: Its log names the fix. Meanwhile the series from dra are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceSourceDown
     eval_time: 39m
     exp_alerts: []
@@ -1673,7 +1756,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, severity: warning}
-      exp_annotations: {summary: 'n has GPUs, and no gpuslice exporter is scraped there', description: Its devices and tenants are unwatched., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceNodeExporterMissing.md'}
+      exp_annotations: {summary: 'n has GPUs, and no gpuslice exporter is scraped there', description: Its devices and tenants are unwatched., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceNodeExporterMissing.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceNodeExporterMissing
     eval_time: 44m
     exp_alerts: []
@@ -1709,7 +1792,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {severity: warning}
-      exp_annotations: {summary: No gpuslice cluster exporter is scraped, description: No alert about pending pods or fragmentation can fire., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceClusterExporterMissing.md'}
+      exp_annotations: {summary: No gpuslice cluster exporter is scraped, description: No alert about pending pods or fragmentation can fire., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceClusterExporterMissing.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceClusterExporterMissing
     eval_time: 44m
     exp_alerts: []
@@ -1744,7 +1827,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {instance: '10.0.0.1:19478', severity: warning}
-      exp_annotations: {summary: 'The exporter at 10.0.0.1:19478 shows changes up to 1m 30s late', description: 'Its numbers are old, or withdrawn, so alerts that need them come late or not at all.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceAnalysisStale.md'}
+      exp_annotations: {summary: 'The exporter at 10.0.0.1:19478 shows changes up to 1m 30s late', description: 'Its numbers are old, or withdrawn, so alerts that need them come late or not at all.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceAnalysisStale.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceAnalysisStale
     eval_time: 39m
     exp_alerts: []
@@ -1777,7 +1860,7 @@ tests:
     eval_time: 44m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: The probe fails on GPU-0 on n, description: Contention on this device is not measured., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceProbeFailing.md'}
+      exp_annotations: {summary: The probe fails on GPU-0 on n, description: Contention on this device is not measured., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceProbeFailing.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceProbeFailing
     eval_time: 59m
     exp_alerts: []

@@ -2,11 +2,25 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from alerts.source.promql import selector
 from dashboards.source.cards import COLOURS, MEANINGS, hour_columns, hours, nodes, summed, tenants
-from dashboards.source.parts import TO_POOL, TO_TEAM, Label, Value, board, figure, graph, grid, or_zero, read, variable
+from dashboards.source.parts import (
+    CLUSTER,
+    TO_POOL,
+    TO_TEAM,
+    Label,
+    Value,
+    board,
+    figure,
+    graph,
+    grid,
+    or_zero,
+    read,
+    variable,
+)
 
 _CHOSEN = 'product=~"$product"'
-_PRICE = read("product_hourly_price", "product")
+_PRICE = "max by (cluster, product) (gpuslice_product_hourly_price)"
 _ADDED = "The chosen products are added, although an hour of one is not worth an hour of another."
 _PRICED = "At today's prices, which come from the cluster exporter's --price."
 _NO_PRICES = "No prices"
@@ -44,7 +58,9 @@ def build() -> Dashboard:
         figure(
             "Held hours with no price",
             "These are in neither cost. Give the cluster exporter a --price for each product.",
-            or_zero(f"sum({hours(held, 'product')} unless on (cluster, product) {_PRICE})", _PRICE),
+            or_zero(
+                f"sum({hours(held, 'product')} unless on (cluster, product) {_PRICE})", selector("node_gpus", CLUSTER)
+            ),
             decimals=0,
             colour="orange",
             bad_from=0.5,

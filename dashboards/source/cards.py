@@ -5,8 +5,9 @@ from dashboards.source.parts import CLUSTER, Value, read
 
 TENANT = "node, pod_namespace, pod_name"
 INSTANCE = "UUID, GPU_I_ID"
-DCGM = 'DCGM_FI_PROF_GR_ENGINE_ACTIVE{GPU_I_ID!=""}'
+DCGM_METRIC = "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
 """dcgm-exporter has the utilisation of MIG devices on A100 and A30, which the driver's library lacks."""
+DCGM = DCGM_METRIC + '{GPU_I_ID!=""}'
 
 MEANINGS = {
     "Held": "Physical cards held, times hours. It is Used, Idle and Unmeasured together.",

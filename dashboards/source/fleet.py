@@ -4,15 +4,15 @@ from typing import Any
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from alerts.source.promql import own_labels, selector
-from dashboards.source.cards import DCGM, INSTANCE, TENANT, nodes, summed, tenants
+from alerts.source.promql import own_labels, selector, unique
+from dashboards.source.cards import DCGM_METRIC, INSTANCE, TENANT, nodes, summed, tenants
 from dashboards.source.parts import CLUSTER, TO_NODE, TO_POOL, Label, Value, board, figure, graph, grid, or_zero, read
 
 _NODE = "node, resource"
 _IDLE_BELOW = 0.001
 """In cards: about 1% of the smallest MIG device."""
-# A join on `cluster` chooses the cluster, so what is joined needs no matcher.
-_POOL = f"on (cluster, node) group_left (pool) topk by (cluster, node) (1, {own_labels('gpuslice_pool_node_info', ['node'])})"
+# These are joined on `cluster`, so one matcher in a query is enough to choose it.
+_POOL = f"on (cluster, node) group_left (pool) topk by (cluster, node) (1, {own_labels(selector('pool_node_info', CLUSTER), ['node'])})"
 _RATIO = "max by (cluster, pool, resource) (gpuslice_pool_fragmentation_ratio)"
 
 _STATES = {
@@ -29,42 +29,50 @@ _STATES = {
     "Free": ("blue", "Free, and usable by the pool's own pods."),
 }
 _WIDE = ("Unmeasured", "Held idle", "Unused claims", "Unavailable", "Not offered")
+_AS_PUBLISHED = {"Unused claims": "unused_claim", "Unavailable": "unavailable", "Not offered": "not_offered"}
+
+
+def _held(state: str, by: str, *matchers: str) -> str:
+    """Busy or Held idle."""
+    kept, test = ", ".join(filter(None, ("cluster", TENANT, by))), ">=" if state == "Busy" else "<"
+    held = f"max by ({kept}) ({selector('tenant_held_gpus', *matchers)})"
+    used = f"max by ({kept}) (max_over_time(gpuslice_tenant_used_gpus[15m])) {test} {_IDLE_BELOW}"
+    unmeasured = f"max by ({kept}, {INSTANCE}) ({selector('tenant_unmeasured_gpus', *matchers)})"
+    by_dcgm = f"max by ({INSTANCE}) (max_over_time({DCGM_METRIC}[15m])) {test} 0.01"
+    return f"{held} and {used} or {unmeasured} and on ({INSTANCE}) {by_dcgm}"
+
+
+def _free(state: str, by: str) -> str:
+    """Stranded or Free, on the nodes that are in a pool."""
+    free = unique(selector("node_gpus", 'state="free"'), ", ".join((_NODE, by)), contested=("node",))
+    share = _RATIO if state == "Stranded" else f"(1 - {_RATIO})"
+    return f"{free} * {_POOL} * on (cluster, pool, resource) group_left () {share}"
 
 
 def _cards(state: str, by: str = "") -> str:
     """The cards in one state, with `node` and this label. The states add up to all cards."""
-    if state in ("Busy", "Held idle"):
-        kept = ", ".join(filter(None, ("cluster", TENANT, by)))
-        test = ">=" if state == "Busy" else "<"
-        used = f"max by ({kept}) (max_over_time(gpuslice_tenant_used_gpus[15m])) {test} {_IDLE_BELOW}"
-        by_dcgm = f"max by ({INSTANCE}) (max_over_time({DCGM}[15m])) {test} 0.01"
-        unmeasured = f"max by ({kept}, {INSTANCE}) ({selector('tenant_unmeasured_gpus', CLUSTER)})"
-        return f"{tenants('Held', by)} and {used} or {unmeasured} and on ({INSTANCE}) {by_dcgm}"
+    if state in _AS_PUBLISHED:
+        return nodes(f'state="{_AS_PUBLISHED[state]}"', by=by)
     if state == "Unmeasured":
         return tenants(state, by)
-    if state in ("Stranded", "Free"):
-        free = nodes('state="free"', by=by)
-        share = _RATIO if state == "Stranded" else f"(1 - {_RATIO})"
-        pooled = f"{free} * {_POOL} * on (cluster, pool, resource) group_left () {share}"
+    if state == "Stranded":
+        return _free(state, by)
+    if state == "Free":
         # Without the cluster exporter, all that is free counts as usable.
-        return pooled if state == "Stranded" else f"{pooled} or on (cluster, {_NODE}) {_all_free(by)}"
-    name = {"Unused claims": "unused_claim", "Unavailable": "unavailable", "Not offered": "not_offered"}[state]
-    return nodes(f'state="{name}"', by=by)
-
-
-def _all_free(by: str) -> str:
-    kept = ", ".join(filter(None, ("cluster", _NODE, by)))
-    return f"""max by ({kept}) ({selector("node_gpus", CLUSTER, 'state="free"', 'exported_node=""')})"""
+        unpooled = unique(selector("node_gpus", CLUSTER, 'state="free"', 'exported_node=""'), ", ".join((_NODE, by)))
+        return f"{_free(state, by)} or on (cluster, {_NODE}) {unpooled}"
+    return _held(state, by, CLUSTER)
 
 
 def _by_pool(state: str) -> str:
     if state in ("Stranded", "Free"):
-        return summed(_cards(state).partition(" or ")[0], "pool")
-    return summed(f"({_cards(state)}) * {_POOL}", "pool")
+        return summed(_free(state, ""), "pool")
+    cards = _held(state, "") if state in ("Busy", "Held idle") else _cards(state)
+    return summed(f"({cards}) * {_POOL}", "pool")
 
 
 def _columns(total: str, states: dict[str, str]) -> list[Value]:
-    columns = (Value(name, f"{cards} > 0.001", decimals=1, colour=_STATES[name][0]) for name, cards in states.items())
+    columns = (Value(name, f"{cards} > 0", decimals=1, colour=_STATES[name][0]) for name, cards in states.items())
     return [Value("GPUs", total, decimals=0, width=70), *columns]
 
 
@@ -100,6 +108,7 @@ def _health() -> list[Any]:
 def build() -> Dashboard:
     everything = selector("node_gpus", CLUSTER)
     totals = {name: or_zero(summed(_cards(name)), everything) for name in _STATES}
+    totals["Free"] = summed(_cards("Free"))  # Every node has this state, if only with 0.
     advertised, held = (read(f"node_{kind}_units", _NODE) for kind in ("advertised", "held"))
     cards, held_cards = summed(nodes(), "node"), summed(nodes('state=~"held|unused_claim"'), "node")
     panels = [

@@ -292,5 +292,6 @@ def board(
         built.with_panel(panel.id(number))
     finished = built.build()
     for each_link in finished.links or ():
-        each_link.placement = None  # The SDK's default hides the links in a menu.
+        # The SDK allows only the placement that hides the links in a menu.
+        each_link.placement = None  # type: ignore[assignment]
     return finished

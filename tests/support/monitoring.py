@@ -89,6 +89,11 @@ def backfill(folder, times, history, targets):
             for name in (with_labels(series, **target) for target in targets):
                 file.writelines(name + point for point in own)
         file.write("# EOF\n")
+    make_blocks(folder)
+
+
+def make_blocks(folder):
+    """Turn the folder's history.txt into a Prometheus's data."""
     promtool(
         "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=54h", folder / "history.txt", folder / "data"
     )
@@ -115,13 +120,18 @@ class _Service(Daemon):
 
 
 class Prometheus(_Service):
-    def __init__(self, folder, jobs=(), **config):
+    def __init__(self, folder, jobs=(), flags=(), **config):
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "scrape_configs": list(jobs),
             **config,
         }
-        super().__init__("prometheus", folder, config, "--storage.tsdb.path=data", "--rules.alert.resend-delay=1s")
+        storage = "--storage.tsdb.path=data", "--storage.tsdb.retention.time=20y"
+        super().__init__("prometheus", folder, config, *storage, "--rules.alert.resend-delay=1s", *flags)
+
+    @property
+    def url(self):
+        return f"http://{self.address}"
 
     def call(self, path, **fields):
         url = f"http://{self.address}/api/v1/{path}"
@@ -133,6 +143,36 @@ class Prometheus(_Service):
         return [
             (each["metric"], float(each["value"][1])) for each in self.call("query", query=query, **fields)["result"]
         ]
+
+
+class VictoriaMetrics(Daemon):
+    """Holds the folder's history.txt."""
+
+    def __init__(self, folder):
+        address = f"127.0.0.1:{free_port()}"
+        self.url = f"http://{address}"
+        flags = f"-httpListenAddr={address}", "-storageDataPath=victoria", "-retentionPeriod=20y"
+        super().__init__([need("victoria-metrics"), *flags], folder / "victoria.log", cwd=folder)
+        eventually(lambda: self._get("/health"))
+        lines = (folder / "history.txt").read_text().splitlines()[:-1]
+        body = "".join(f"{line}000\n" for line in lines)  # Its times are in milliseconds.
+        assert urllib3.request("POST", f"{self.url}/api/v1/import/prometheus", body=body, timeout=120).status == 204
+        eventually(lambda: self._stored() >= len(lines))
+
+    def _get(self, path):
+        self.assert_running()
+        with suppress(urllib3.exceptions.HTTPError):
+            return urllib3.request("GET", self.url + path, retries=False).data.decode()
+
+    def _stored(self):
+        self._get("/internal/force_flush")
+        return sum(map(int, re.findall(r'^vm_rows{type="storage/\w+"} (\d+)', self._get("/metrics"), re.MULTILINE)))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
 
 
 def job(*exporters, labels=None, **options):

@@ -56,8 +56,10 @@ def pool_reason(pool: Pool) -> str:
     if advice.replicas == 1:
         change = "Stop sharing these devices."
     if advice.saves_gpus < 0 and advice.replicas:
-        spare = pool.gpus - pool.held_gpus
-        change += f" Today's pods then need {counted(round(-advice.saves_gpus, 1), 'more GPU')}, and it has {spare:.1f} spare."
+        more, spare = counted(round(-advice.saves_gpus, 1), "more GPU"), pool.gpus - pool.held_gpus
+        change += f" Today's pods then need {more}, and it has {spare:.1f} spare."
+        if spare < -advice.saves_gpus:
+            change += " Add the rest first, or some of them will be left Pending."
     match advice.ground:
         case PoolGround.GONE:
             return "It had no node at the end of the range."
@@ -72,8 +74,8 @@ def pool_reason(pool: Pool) -> str:
             )
         case PoolGround.CONTENDED:
             return (
-                f"Tenants ran over {CONTENDED}× slower than alone in {advice.share_of_time:.0%} of the time that was "
-                f"probed, typically {advice.slowdown}×. {change}"
+                f"Tenants ran over {CONTENDED}× slower than alone in {advice.share_of_time:.0%} of the probed "
+                f"devices' time, typically {advice.slowdown}×. {change}"
             )
         case PoolGround.OUT_OF_MEMORY:
             return f"Half of its workloads took {memory} or more, and a device has {device}. {change}"

@@ -22,7 +22,7 @@ def timestamp(seconds: float) -> str:
 
 
 def describe_review(review: Review, prices: Prices) -> Row:
-    by_product: dict[tuple[str, ...], Hours] = defaultdict(Hours, {key: Hours() for key in review.owned_hours})
+    by_product: dict[tuple[str, ...], Hours] = defaultdict(Hours, {key: Hours() for key in review.offered_hours})
     by_namespace: dict[tuple[str, str], dict[str, Hours]] = defaultdict(lambda: defaultdict(Hours))
     for workload, _ in review.workloads:
         key = workload.key
@@ -33,7 +33,7 @@ def describe_review(review: Review, prices: Prices) -> Row:
             "cluster": cluster or None,
             "product": product or None,
             "price": prices.get(product),
-            "owned_gpu_hours": _rounded(review.owned_hours.get((cluster, product)) or None),
+            "offered_gpu_hours": _rounded(review.offered_hours.get((cluster, product)) or None),
             **_priced(hours, prices.get(product)),
         }
         for (cluster, product), hours in by_product.items()
@@ -135,7 +135,7 @@ def _pool(pool: Pool, step: int) -> Row:
         "sharing": pool.sharing or None,
         "replicas": pool.replicas,
         "gpus": _rounded(pool.gpus or None),
-        "owned_gpu_hours": _rounded(pool.owned_hours or None),
+        "offered_gpu_hours": _rounded(pool.offered_hours or None),
         **_hours(pool.hours),
         **pending,
         "unmet_gpu_hours": _rounded(unit_hours * pool.unit_gpus) if unit_hours is not None and pool.unit_gpus else None,

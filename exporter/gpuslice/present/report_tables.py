@@ -72,13 +72,13 @@ def tables(report: Row) -> Iterator[Table]:
         return [row["namespace"], row["workload"], row["product"], *amounts(row), memory, action]
 
     def pool(row: Row) -> list[object]:
-        hours = (_figure(row[f"{part}_gpu_hours"]) for part in ("owned", "held", "used", "unmet"))
+        hours = (_figure(row[f"{part}_gpu_hours"]) for part in ("offered", "held", "used", "unmet"))
         return [row["pool"], row["resource"], *hours, row["advice"]["action"]]
 
     yield table(
         "GPU-hours by product",
         ["PRODUCT", "OFFERED", *figures],
-        ((row, [row["product"], _figure(row["owned_gpu_hours"]), *amounts(row)]) for row in products),
+        ((row, [row["product"], _figure(row["offered_gpu_hours"]), *amounts(row)]) for row in products),
     )
     yield table(
         "GPU-hours by namespace",

@@ -13,7 +13,7 @@ _HEADLINES = {
     Trouble.SICK_CARD: "is on a sick card",
     Trouble.CONTENTION: "is slowed by sharing its device",
     Trouble.THROTTLING: "is on a throttled card",
-    Trouble.UNKNOWN: "may be slowed by its neighbours, which was not measured",
+    Trouble.UNKNOWN: "may be slowed by its neighbours, but that was not measured",
     Trouble.NONE: "shows no contention, throttling or sick card",
 }
 
@@ -25,8 +25,8 @@ def _cause(running: RunningPod) -> Trouble:
 
 def summary(running: RunningPod) -> str:
     if not running.devices:
-        return f"{running.pod} holds a GPU on {running.node}, whose exporter does not say which; run `gpuslice doctor` there."
-    return f"{running.pod} {_HEADLINES[_cause(running)]}, by the last {WINDOW_MINUTES} minutes."
+        return f"{running.pod} holds a GPU on {running.node}, but which is unknown; run `gpuslice doctor` there."
+    return f"{running.pod} {_HEADLINES[_cause(running)]}. The figures are of the last {WINDOW_MINUTES} minutes."
 
 
 def sentences(device: RunningDevice, pod: PodRef) -> Iterator[str]:
@@ -34,7 +34,8 @@ def sentences(device: RunningDevice, pod: PodRef) -> Iterator[str]:
     if device.lost:
         yield "Sick card: the driver has lost it. Move the pod, and tell whoever runs the node."
     elif device.needs_recovery:
-        yield f"Sick card: it needs recovery ({', '.join(device.needs_recovery)}). Move the pod, and tell whoever runs the node."
+        faults = ", ".join(device.needs_recovery)
+        yield f"Sick card: it needs recovery ({faults}). Move the pod, and tell whoever runs the node."
     if Trouble.CONTENTION in found:
         yield _contention(device, others)
     elif Trouble.UNKNOWN in found:

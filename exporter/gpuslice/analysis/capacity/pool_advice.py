@@ -67,7 +67,7 @@ class Pool:
     nodes: dict[str, NodeResource] = field(default_factory=dict)
     """Those that it has at the end."""
     products: set[str] = field(default_factory=set)
-    owned_hours: float = 0
+    offered_hours: float = 0
     hours: Hours = field(default_factory=Hours)
     held_gpus: float = 0
     freeable_gpus: float = 0
@@ -150,7 +150,8 @@ def _advise_replicas(pool: Pool, step: int) -> PoolAdvice:
         slowdown, tenants = contended[len(contended) // 2]
         share = len(contended) / len(readings)
         advice = PoolAdvice(PoolAction.FEWER_REPLICAS, PoolGround.CONTENDED, slowdown=slowdown, share_of_time=share)
-        return with_replicas(advice, max(1, min(now - 1, int((tenants or now) * CONTENDED / slowdown))))
+        # Each step costs cards, so none goes below half. The next review shows whether that was enough.
+        return with_replicas(advice, max(1, now // 2, min(now - 1, int((tenants or now) * CONTENDED / slowdown))))
 
     slowdown = readings[int(BUSY_TIMES * (len(readings) - 1))][0]
     as_it_is = PoolAdvice(PoolAction.KEEP, PoolGround.RIGHT_REPLICAS, slowdown=slowdown)

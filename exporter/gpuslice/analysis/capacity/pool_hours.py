@@ -1,4 +1,4 @@
-"""What the history says of each pool: what it owned, what waited for it, and how its shared devices fared."""
+"""What the history says of each pool: what it offered, what waited for it, and how its shared devices fared."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ class NodeResource:
     units: float = 0
     unit_gpus: float | None = None
     replicas: int = 1
-    owned_hours: float = 0
+    offered_hours: float = 0
 
 
 @dataclass(slots=True)
@@ -89,7 +89,7 @@ class Pools:
             )
             for at, units in sorted(series.items()):
                 own.last, own.units, own.unit_gpus = max(own.last, at), units, sizes.get(at, own.unit_gpus)
-                own.owned_hours += units * (own.unit_gpus or 0) * seconds.get(at, 0) / 3600
+                own.offered_hours += units * (own.unit_gpus or 0) * seconds.get(at, 0) / 3600
 
     def key_of(self, cluster: str, node: str, resource: str) -> PoolKey:
         """Without the cluster exporter, nodes are grouped by product."""

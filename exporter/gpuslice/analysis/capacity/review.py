@@ -25,7 +25,7 @@ class Review:
     workloads: Sequence[tuple[Workload, Sizing]]
     pools: Sequence[Pool]
     products: frozenset[str]
-    owned_hours: Mapping[Key, float]
+    offered_hours: Mapping[Key, float]
     """By cluster and product."""
     waiting: Mapping[Key, Mapping[int, float]]
     """Units in each step, by cluster, resource and cause."""
@@ -42,7 +42,8 @@ def review(period: Period, stretches: Iterable[Stretch]) -> Review:
         coverage.add(stretch)
         simulated |= stretch.simulated
     last = {cluster: max(steps, default=0) for cluster, steps in coverage.steps.items()}
-    pools, sized, holders = _pools(history, coverage, last), [], defaultdict(list)
+    pools, sized = _pools(history, coverage, last), []
+    holders: dict[Key, list[Holder]] = defaultdict(list)
     for key, workload in sorted(workloads.by_key.items(), key=lambda item: (-round(item[1].hours.held, 6), item[0])):
         running = workload.running(last[key.cluster])
         sizing = size_workload(workload, running, period.step)
@@ -57,11 +58,11 @@ def review(period: Period, stretches: Iterable[Stretch]) -> Review:
         _lay_out(cluster, pools, history, holders, last[cluster])
     for pool in pools.values():
         pool.advice = advise_pool(pool, period.step)
-    owned: dict[Key, float] = defaultdict(float)
+    offered: dict[Key, float] = defaultdict(float)
     for where, own in history.resources.items():
-        owned[where[0], own.product] += own.owned_hours
-    products = frozenset(product for _, product in owned) | {key.product for key in workloads.by_key}
-    return Review(period, sized, [pools[key] for key in sorted(pools)], products, owned, waiting, coverage, simulated)
+        offered[where[0], own.product] += own.offered_hours
+    products = frozenset(product for _, product in offered) | {key.product for key in workloads.by_key}
+    return Review(period, sized, [pools[key] for key in sorted(pools)], products, offered, waiting, coverage, simulated)
 
 
 def _pools(history: Pools, coverage: Coverage, last: Mapping[str, int]) -> dict[PoolKey, Pool]:
@@ -71,7 +72,7 @@ def _pools(history: Pools, coverage: Coverage, last: Mapping[str, int]) -> dict[
         pool = pools.setdefault(key, Pool(key, free=history.free.get(key, {})))
         pool.seen_steps = len(pool.free) or len(coverage.steps.get(cluster, ()))
         pool.products.add(own.product)
-        pool.owned_hours += own.owned_hours
+        pool.offered_hours += own.offered_hours
         if own.last + 1 >= last.get(cluster, 0):
             pool.nodes[node] = own
         if own.sharing == "time-slicing" and (probed := history.contention.get((cluster, node))):

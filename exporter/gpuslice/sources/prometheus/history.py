@@ -25,6 +25,7 @@ _UNITS, _DEVICE, _POD = (*_NODE, "resource"), (*_NODE, "uuid"), (*_NODE, "namesp
 _HOLDER, _TENANT, _POOL = (*_POD, "resource"), (*_POD, "uuid"), ("cluster", "pool", "resource")
 _DCGM = "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
 _STEPS_AT_ONCE = 144
+_FULL = 0.8
 
 
 def read_history(
@@ -91,9 +92,9 @@ class _Reader:
             if instances := {k: (k[0], f.parent_uuid, f.gpu_instance) for k, f in facts.items() if f.gpu_instance}:
                 labels = ("cluster", "UUID", "GPU_I_ID")
                 figures, measured = self._values("avg", _DCGM, labels), self._seconds(_DCGM, labels)
-                for key, instance in instances.items():
-                    if key not in utilization and instance in figures:
-                        utilization[key], seconds[key] = figures[instance], measured.get(instance, {})
+                for key, theirs in instances.items():
+                    if key not in utilization and theirs in figures:
+                        utilization[key], seconds[key] = figures[theirs], measured.get(theirs, {})
         if lacking(pods.memory):
             memory = self._values("max", "device_memory_used_bytes", _DEVICE)
         video = self._values("avg", "device_encoder_utilization_ratio", _DEVICE, " > 0")
@@ -128,7 +129,8 @@ class _Reader:
 
     def _series(self, query: str, steps: range) -> Iterator[tuple[Labels, dict[int, float]]]:
         start, step = self._period.start, self._period.step
-        for labels, points in self._server.over(query, *map(self._period.end_of, (steps[0], steps[-1])), step):
+        first, last = self._period.end_of(steps[0]), self._period.end_of(steps[-1])
+        for labels, points in self._server.over(query, first, last, step):
             yield labels, {round((time - start) / step) - 1: value for time, value in points if math.isfinite(value)}
 
     def _values(self, function: str, metric: str, by: Key, condition: str = "") -> dict[Key, dict[int, float]]:
@@ -140,10 +142,12 @@ class _Reader:
     def _means(self, metric: str, by: Key) -> dict[Key, dict[int, float]]:
         """Over whole steps, for a series that is absent while there is nothing to count."""
         values, seconds = self._values("avg", metric, by), self._seconds(metric, by)
-        return {
-            key: {at: value * seconds.get(key, {}).get(at, 0) / self._period.step for at, value in series.items()}
-            for key, series in values.items()
-        }
+        for key, series in values.items():
+            for at in series:
+                # Scrapes that do not divide a step leave it a little over or under full.
+                if (share := seconds.get(key, {}).get(at, 0) / self._period.step) < _FULL:
+                    series[at] *= share
+        return values
 
     def _labelled(self, metric: str, by: Key, wanted: Key) -> dict[Key, dict[int, Key]]:
         found: dict[Key, dict[int, Key]] = defaultdict(dict)
