@@ -1,0 +1,281 @@
+"""`gpuslice report`, on made-up history in a real Prometheus and a real VictoriaMetrics."""
+
+import csv
+import io
+import math
+import random
+from datetime import UTC, datetime
+
+import pytest
+import yaml
+
+from gpuslice.model.errors import GpusliceError, UsageError
+from tests.support.history import A100, END, GIB, GPU, L4, History, write_history
+from tests.support.in_process import answer, printed
+from tests.support.monitoring import Prometheus, VictoriaMetrics, make_blocks
+
+HOURS = 14
+SMALL, LARGE = "nvidia.com/mig-1g.10gb", "nvidia.com/mig-3g.40gb"
+
+
+def _sizing():
+    history = History(HOURS, interval=120)
+    history.node("a", cards=12)
+    history.node("l", L4, cards=2)
+    history.node("x", "ACME-9000", memory=80 * GIB)
+    history.pod("idle", "a", 0, 9, namespace="=cmd()")
+    history.pod("small", "a", 0.05, 6, cards=(1,))
+    history.pod("medium", "a", 0.25, 6, cards=(2,))
+    history.pod("busy", "a", 0.9, 6, cards=(3,))
+    history.pod("swings", "a", 0.05, lambda hour: 30 if int(hour) % 2 else 12, cards=(4,))
+    history.pod("young", "a", 0, 1, cards=(5,), during=(HOURS - 5, HOURS))
+    history.pod("ended", "a", 0, 1, cards=(6,), during=(0, 8))
+    history.pod("wide", "a", 0.05, 6, cards=(7, 8))
+    history.pod("half-measured", "a", lambda hour: 0 if hour < 7 else None, 1, cards=(9,))
+    history.pod("nightly", "a", lambda hour: 1 if 3 < hour < 3.1 else 0, 60, cards=(10,), namespace="2024")
+    history.pod("no-memory", "a", 0.05, None, cards=(11,))
+    history.pod("light", "l", 0.1, 4)
+    history.pod("transcoder", "l", 0, 20, cards=(1,))
+    history.add("device_encoder_utilization_ratio", 0.4, node="l", uuid="GPU-l-1")
+    history.pod("strange", "x", 0.05, 6)
+    history.add("pod_held_units", 1, node="x", namespace="ml", pod="unsized", resource="example.com/gpu")
+    return history
+
+
+def _pools():
+    history = History(HOURS, interval=120)
+    for pool, slowdown, busy, gib in (
+        ("crowded", 4, 0.25, 2),
+        ("calm", 1, 0.05, 1),
+        ("tight", 1, 0.05, 11),
+        ("unprobed", None, 0.05, 1),
+    ):
+        history.node(pool, L4, replicas=4, pool=pool)
+        history.add("probe_slowdown_ratio", slowdown, node=pool, uuid=f"GPU-{pool}-0")
+        for number in range(2 if pool == "tight" else 4):
+            history.pod(
+                f"{pool}-{number}",
+                pool,
+                busy if number else 0.5 if pool == "crowded" else busy,
+                gib,
+                workload=pool,
+                gpus=0.25,
+            )
+    for pool, free in (("full", 0), ("scattered", 4)):
+        history.node(pool, pool=pool)
+        history.add("pool_free_units", free, pool=pool, resource=GPU)
+        history.add("pool_pending_units", lambda hour: 3 if hour < 7 else None, pool=pool, resource=GPU)
+    history.add("node_resource_info", 1, node="m", resource=SMALL, product=A100, sharing="none")
+    history.add("node_advertised_units", 7, node="m", resource=SMALL)
+    history.add("node_gpus_per_unit", 1 / 7, node="m", resource=SMALL)
+    history.add("pool_node_info", 1, node="m", pool="mig")
+    history.add("pending_pods", 2, namespace="ml", resource=LARGE, units="1", cause="mig_layout")
+    on = {"node": "m", "uuid": "MIG-1"}
+    history.add("pod_held_gpus", 1 / 7, node="m", namespace="ml", pod="carved", resource=SMALL)
+    history.add("pod_device_held_units", 1, **on, namespace="ml", pod="carved", resource=SMALL)
+    history.add("device_info", 1, **on, kind="mig", parent_uuid="GPU-m", gpu_instance="7")
+    history.add("device_card_share_ratio", 1 / 7, **on)
+    history.add("DCGM_FI_PROF_GR_ENGINE_ACTIVE", 0.5, UUID="GPU-m", GPU_I_ID="7")
+    history.add("DCGM_FI_PROF_GR_ENGINE_ACTIVE", 1, UUID="GPU-m", GPU_I_ID="8")
+    return history
+
+
+def _generated():
+    """Pods that come and go, with noisy use and holes in it, scraped at an interval that divides no step."""
+    history, dice = History(HOURS, interval=57), random.Random(1)
+    history.node("g", cards=10)
+    for number in range(10):
+        level, gib, start = dice.uniform(0.02, 0.2), dice.uniform(2, 25), dice.uniform(0, 13) * (number > 5)
+
+        def busy(hour, level=level, number=number):
+            own = random.Random(f"{number}/{hour}")
+            return None if own.random() < 0.1 else min(1, level * own.expovariate(1))
+
+        def memory(hour, gib=gib, number=number):
+            return gib * (1 + 0.1 * math.sin(hour + number) + 0.01 * hour)
+
+        history.pod(f"p{number}", "g", busy, memory, cards=(number,), during=(start, start + 0.4 if start else HOURS))
+    return history
+
+
+def _steady():
+    history = History(HOURS, interval=60)
+    history.node("s")
+    history.pod("steady", "s", 0.5, 10)
+    return history
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, own = tmp_path_factory.mktemp("history"), {"namespace": "monitoring", "instance": "s:19477"}
+    write_history(
+        folder,
+        _sizing().lines(cluster="sizing"),
+        _pools().lines(cluster="pools"),
+        _generated().lines(cluster="generated"),
+        # Labels are not honoured. One exporter hands over in the middle of a step, and the next two overlap.
+        _steady().lines(cluster="rollout", **own, pod="first", during=(0, 3.04)),
+        _steady().lines(cluster="rollout", **own, pod="second", during=(3.04, 9), offset=31),
+        _steady().lines(cluster="rollout", **own, pod="third", during=(6, HOURS), offset=0),
+        _steady().lines(cluster="outage", pod="first", during=(0, 5)),
+        _steady().lines(cluster="outage", pod="second", during=(7, HOURS)),
+    )
+    make_blocks(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def prometheus(folder):
+    with Prometheus(folder) as server:
+        yield server
+
+
+def flags(server, cluster=None, hours=HOURS, end=END):
+    chosen = ["--cluster", cluster] if cluster else []
+    ends = datetime.fromtimestamp(end, UTC).isoformat()
+    return "report", "--prometheus", server.url, "--range", f"{hours}h", "--end", ends, *chosen
+
+
+def by(rows, name):
+    return {row[name]: row for row in rows}
+
+
+@pytest.fixture(scope="module")
+def sized(prometheus):
+    return answer(*flags(prometheus, "sizing"), "--price", f"{A100}=2", "--price", f"{L4}=0.5")
+
+
+def _written(folder, metric):
+    """The generated cluster's samples, straight from the file, as pod, value and time."""
+    for line in (folder / "history.txt").read_text().splitlines():
+        if line.startswith(f'gpuslice_{metric}{{cluster="generated"'):
+            series, value, at = line.split()
+            yield series.partition('pod="')[2].partition('"')[0], float(value), int(at)
+
+
+def test_hours_agree_with_sums_from_the_file(prometheus, folder):
+    workloads = by(answer(*flags(prometheus, "generated"))["workloads"], "workload")
+    held, used = (list(_written(folder, metric)) for metric in ("pod_held_gpus", "pod_device_utilization_ratio"))
+    assert len(workloads) == 10
+    for name, row in workloads.items():
+        holding, measured = ([value for pod, value, _ in samples if pod == name] for samples in (held, used))
+        assert row["held_gpu_hours"] == pytest.approx(sum(holding) * 57 / 3600, rel=0.002)
+        assert row["used_gpu_hours"] == pytest.approx(sum(measured) * 57 / 3600, rel=0.002, abs=1e-4)
+        assert row["unknown_gpu_hours"] == pytest.approx((len(holding) - len(measured)) * 57 / 3600, abs=0.002)
+
+
+def test_advice_from_the_first_half_holds_in_the_second(prometheus, folder):
+    middle = END - HOURS * 1800
+    workloads = answer(*flags(prometheus, "generated", HOURS // 2, middle))["workloads"]
+    given = {row["workload"]: row["advice"] for row in workloads if row["advice"]["memory_bytes"]}
+    later = [(pod, value) for pod, value, at in _written(folder, "pod_device_memory_used_bytes") if at > middle]
+    assert sum(advice["saves_gpus"] for advice in given.values()) > 2
+    assert given.keys() <= {pod for pod, _ in later}
+    assert not {pod for pod, value in later if pod in given and value > given[pod]["memory_bytes"]}
+
+
+def test_each_workload_gets_its_advice(sized):
+    advice = {row["workload"]: row["advice"] for row in sized["workloads"]}
+    assert {
+        name: (own["action"], own["profile"] or own["replicas"], own["saves_gpus"]) for name, own in advice.items()
+    } == {
+        "idle": ("release", None, 1),
+        "small": ("mig", "1g.10gb", 0.8571),
+        "medium": ("mig", "3g.40gb", 0.5),
+        "light": ("time-slicing", 4, 0.75),
+        "strange": ("time-slicing", 8, 0.875),
+        **dict.fromkeys(("busy", "swings", "ended", "wide", "nightly", "transcoder"), ("keep", None, 0)),
+        **dict.fromkeys(("young", "half-measured", "no-memory"), ("unknown", None, 0)),
+    }
+    assert advice["small"]["memory_bytes"] == 9.5 * GIB and "peaked at 6 GiB" in advice["small"]["reason"]
+    assert "5.0 hours" in advice["young"]["reason"]
+
+
+def test_six_hours_suffice(prometheus):
+    assert by(answer(*flags(prometheus, "sizing", 6))["workloads"], "workload")["idle"]["advice"]["action"] == "release"
+
+
+def test_unmeasured_time_is_not_idle_and_no_total_lacks_a_part(sized):
+    half = by(sized["workloads"], "workload")["half-measured"]
+    assert [half[f"{part}_gpu_hours"] for part in ("held", "used", "idle", "unknown")] == [14, 0, 7, 7]
+    assert (half["cost"], half["idle_cost"]) == (28, 14)
+    namespaces = by(sized["namespaces"], "namespace")
+    assert (namespaces["2024"]["cost"], namespaces["ml"]["cost"]) == (28, None)
+    assert {own["product"]: own["cost"] for own in namespaces["ml"]["products"]} == {
+        A100: 250,
+        L4: 14,
+        "ACME-9000": None,
+    }
+    notes = " ".join(sized["notes"])
+    assert "no --price for ACME-9000" in notes and "add up its products" in notes and "ml/unsized" in notes
+
+
+def test_each_pool_gets_its_advice(prometheus):
+    report = answer(*flags(prometheus, "pools"))
+    pools = by(report["pools"], "pool")
+    assert {
+        name: tuple(pool["advice"][key] for key in ("action", "replicas", "saves_gpus")) for name, pool in pools.items()
+    } == {
+        "crowded": ("fewer-replicas", 2, -1),
+        "tight": ("fewer-replicas", 2, -0.5),
+        "calm": ("more-replicas", 8, 0.5),
+        "unprobed": ("unknown", None, 0),
+        "full": ("add-gpus", None, -3),
+        "scattered": ("keep", None, 0),
+        "mig": ("mig-layout", None, 0),
+    }
+    assert pools["full"]["unmet_gpu_hours"] == 21 and "left Pending" in pools["crowded"]["advice"]["reason"]
+    # One card holds one 3g beside the 1g that is in use, so one of the two pods goes on waiting.
+    [layout] = pools["mig"]["advice"]["layouts"]
+    [[entry]] = yaml.safe_load(layout["config"])["mig-configs"].values()
+    assert entry["mig-devices"] == layout["cards"][0]["profiles"] == {"3g.40gb": 1, "1g.10gb": 4}
+    workloads = by(report["workloads"], "workload")
+    assert workloads["carved"]["used_gpu_hours"] == 1, "half of a seventh for 14 hours, by dcgm-exporter"
+    assert [workloads["crowded"][f"{part}_gpu_hours"] for part in ("held", "used", "borrowed")] == [14, 17.5, 3.5]
+
+
+def test_restarts_overlaps_and_clusters_count_once(prometheus):
+    report = answer(*flags(prometheus))
+    steady = {row["cluster"]: row for row in report["workloads"] if row["workload"] == "steady"}
+    assert steady["rollout"]["namespace"] == "ml"
+    assert (steady["rollout"]["held_gpu_hours"], steady["rollout"]["used_gpu_hours"]) == pytest.approx(
+        (14, 7), abs=0.02
+    )
+    assert (steady["outage"]["held_gpu_hours"], steady["outage"]["idle_gpu_hours"]) == (12, 6)
+    notes = " ".join(report["notes"])
+    assert "cluster outage covers 12.0 of the range's 14.0 hours" in notes and "2.00 node-hours" in notes
+    assert "rollout" not in notes
+
+
+def test_victoriametrics_gives_the_same(prometheus, folder):
+    with VictoriaMetrics(folder) as victoria:
+        assert answer(*flags(victoria)) == answer(*flags(prometheus))
+
+
+def test_a_range_that_is_too_much_for_the_server_is_split(prometheus, tmp_path):
+    write_history(tmp_path, _sizing().lines(cluster="sizing"))
+    make_blocks(tmp_path)
+    with Prometheus(tmp_path, flags=["--query.max-samples=1500"]) as small:
+        assert answer(*flags(small, "sizing"))["workloads"] == answer(*flags(prometheus, "sizing"))["workloads"]
+    with (
+        Prometheus(tmp_path, flags=["--query.max-samples=3"]) as tiny,
+        pytest.raises(GpusliceError, match="over a limit"),
+    ):
+        answer(*flags(tiny))
+
+
+def test_the_table_and_the_spreadsheet(prometheus):
+    table = printed(*flags(prometheus, "sizing"))
+    assert "3 products, added" in table and "=cmd()/idle on NVIDIA-A100-SXM4-80GB in sizing: release, frees 1" in table
+    rows = by(csv.DictReader(io.StringIO(printed(*flags(prometheus, "sizing"), "-o", "csv"))), "workload")
+    assert [rows[name]["namespace"] for name in ("idle", "nightly", "small")] == ["'=cmd()", "'2024", "ml"]
+    assert (rows["small"]["held_gpu_hours"], rows["small"]["cost"], rows["small"]["action"]) == ("14.0", "", "mig")
+
+
+def test_a_wrong_price_or_an_empty_range_is_an_error(prometheus):
+    with pytest.raises(UsageError, match="did you mean 'NVIDIA-L4'"):
+        answer(*flags(prometheus, "sizing", 1), "--price", "NVIDIA L4=1")
+    with pytest.raises(UsageError, match="two prices"):
+        answer(*flags(prometheus), "--price", f"{L4}=1", "--price", f"{L4}=2")
+    with pytest.raises(GpusliceError, match="has no gpuslice series between 2025-12-29"):
+        answer(*flags(prometheus, hours=1, end=END - 48 * 3600 - 1))

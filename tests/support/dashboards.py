@@ -1,0 +1,26 @@
+"""The shipped dashboards, and their queries as Grafana would send them."""
+
+import json
+import re
+
+from tests.support.programs import ROOT
+
+BOARDS = {
+    path.stem.removeprefix("gpuslice-"): json.loads(path.read_text()) for path in sorted(ROOT.glob("dashboards/*.json"))
+}
+_EVERYTHING = {
+    **dict.fromkeys(("cluster", "pool", "namespace", "node", "pod", "product"), ".*"),
+    "__range": "1h",
+    "__rate_interval": "15m",
+    "__interval": "5m",
+    "__interval_ms": "300000",
+}
+
+
+def interpolate(expression, **chosen):
+    return re.sub(r"\$([a-z_]+)", lambda match: (_EVERYTHING | chosen)[match[1]], expression)
+
+
+def variable_queries(board):
+    found = {each["name"]: re.fullmatch(r"query_result\((.*)\)", each["query"]) for each in board["templating"]["list"]}
+    return {name: match[1] for name, match in found.items() if match}
