@@ -28,7 +28,7 @@ _STATES = {
     "Not offered": ("#8e8e9e", "MIG slices that are in no device, and cards that their node does not advertise."),
     "Free": ("blue", "Free, and usable by the pool's own pods."),
 }
-_WIDE = ("Unmeasured", "Held idle", "Unused claims", "Unavailable", "Not offered")
+_NOT_HELD = ("Stranded", "Unavailable", "Not offered", "Free")
 _AS_PUBLISHED = {"Unused claims": "unused_claim", "Unavailable": "unavailable", "Not offered": "not_offered"}
 
 
@@ -114,13 +114,12 @@ def build() -> Dashboard:
     panels = [
         figure(
             "Physical GPUs",
-            "Every card on a node. The states beside it add up to this.",
+            "Every card on a node. The eight states add up to this: four of held cards beside it, and four of the others below.",
             summed(nodes()),
             decimals=0,
-            width=3,
         ),
         *(
-            figure(name, meaning, totals[name], decimals=1, colour=colour, width=3 if name in _WIDE else 2)
+            figure(name, meaning, totals[name], decimals=1, colour=colour, width=6 if name in _NOT_HELD else 5)
             for name, (colour, meaning) in _STATES.items()
         ),
         graph(
@@ -139,7 +138,9 @@ def build() -> Dashboard:
             [
                 Value("Units", summed(advertised, "resource")),
                 Value("Held", summed(held, "resource")),
-                Value("In cards", summed(nodes('state!="not_offered"'), "resource"), decimals=1),
+                Value(
+                    "Cards behind the units", summed(nodes('state!="not_offered"'), "resource"), decimals=1, width=190
+                ),
             ],
             sort="-Units",
             width=10,

@@ -51,6 +51,7 @@ def _figures() -> list[Any]:
             unit="s",
             decimals=0,
             colour="orange",
+            empty="not waiting",
         ),
         figure(
             "GPUs held",

@@ -12,6 +12,7 @@ import yaml
 from alerts.source.cases import CASES
 from alerts.source.promtool import promtool_tests
 from alerts.source.rules import ALERTS
+from tests.support.dashboards import BOARDS
 from tests.support.exporters import run
 from tests.support.monitoring import (
     RULES,
@@ -104,6 +105,47 @@ def test_idleness_goes_by_the_long_mean(tmp_path, use, fires):
         "gpuslice_build_info": f"1+0x{minutes}",
     }
     assert_alerts(tmp_path, values, minutes - 1, ["GpuHeldButIdle"] if fires else [])
+
+
+def test_idle_pods_are_named_under_the_operators_enforced_namespace_label(tmp_path):
+    """The operator sets `namespace` on every series and rule, and adds it to every selector. Labels are not honoured."""
+    [group] = [each for each in yaml.safe_load(RULES.read_text())["groups"] if each["name"] == "gpuslice.sharing"]
+    group["rules"] = [rule for rule in group["rules"] if rule.get("alert", "GpuHeldButIdle") == "GpuHeldButIdle"]
+    for rule in group["rules"]:
+        rule["expr"] = re.sub(r"[\w:]*gpuslice_[\w:]+", r'\g<0>{namespace="gpuslice"}', rule["expr"])
+        rule["labels"] = {**rule.get("labels", {}), "namespace": "gpuslice"}
+        if "alert" in rule:
+            rule["annotations"] = {"summary": rule["annotations"]["summary"]}
+    (tmp_path / "rules.yaml").write_text(json.dumps({"groups": [group]}))
+    series = []
+    for namespace, busy in (("a", 0), ("b", 0), ("busy", 1)):
+        own = f'node="n",namespace="gpuslice",pod="exporter",exported_namespace="{namespace}",exported_pod="notebook-0"'
+        series += [
+            {"series": f'gpuslice_pod_held_units{{{own},resource="gpu"}}', "values": "1+0x260"},
+            {"series": f'gpuslice_pod_device_utilization_ratio{{{own},uuid="GPU-0"}}', "values": f"{busy}+0x260"},
+        ]
+    labels = {"node": "n", "namespace": "gpuslice", "pod": "notebook-0", "resource": "gpu", "severity": "info"}
+    expected = [
+        {
+            "exp_labels": {**labels, "pod_namespace": name},
+            "exp_annotations": {"summary": f"{name}/notebook-0 holds 1 × gpu on n and has left it idle for hours"},
+        }
+        for name in "ab"
+    ]
+    check = {"alertname": "GpuHeldButIdle", "eval_time": "259m", "exp_alerts": expected}
+    test = {"interval": "1m", "input_series": series, "alert_rule_test": [check]}
+    run_rule_tests(tmp_path, {"rule_files": [str(tmp_path / "rules.yaml")], "tests": [test]})
+
+
+def test_each_alert_links_to_a_dashboard_that_has_its_variables():
+    opened = {}
+    for rule in (rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]):
+        if "alert" in rule:
+            url = rule["annotations"]["dashboard_url"]
+            opened[rule["alert"]] = board = re.search(r"/d/gpuslice-(\w+)", url)[1]
+            assert set(re.findall(r"var-(\w+)", url)) <= {each["name"] for each in BOARDS[board]["templating"]["list"]}
+    names = "GpuPodSlowedByNeighbours", "GpuTimeSlicingContention", "GpuUnitsStranded", "GpusliceSourceDown"
+    assert [opened[name] for name in names] == ["workload", "node", "fragmentation", "fleet"]
 
 
 def test_with_nothing_scraped_the_cluster_exporter_is_missed(tmp_path):

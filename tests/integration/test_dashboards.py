@@ -1,6 +1,5 @@
 """Every dashboard query, on a real Prometheus that scrapes the demo."""
 
-import itertools
 import json
 import re
 import time
@@ -8,32 +7,21 @@ import time
 import pytest
 import yaml
 
-from gpuslice.demo.fleet import Fleet
+from gpuslice.demo import scenario
 from gpuslice.metrics.declare import PREFIX
+from gpuslice.model.errors import GpusliceError
+from tests.support.dashboards import BOARDS, interpolate, variable_queries
 from tests.support.exporters import Exporter
-from tests.support.monitoring import RULES, Prometheus, backfill, demo_history, job
+from tests.support.history import END, History, write_history
+from tests.support.in_process import answer, printed
+from tests.support.monitoring import RULES, Prometheus, backfill, calm_moment, demo_history, job, make_blocks
+from tests.support.objects import listing, node, pod
 from tests.support.processes import shifted_clock
-from tests.support.programs import ROOT
 from tests.support.waiting import eventually
 from tools.reference import metric_groups
 
-BOARDS = {
-    path.stem.removeprefix("gpuslice-"): json.loads(path.read_text()) for path in sorted(ROOT.glob("dashboards/*.json"))
-}
 PANELS = {(name, panel["title"], panel["type"]): panel for name, board in BOARDS.items() for panel in board["panels"]}
-EVERYTHING = {"cluster": ".*", "pool": ".*", "namespace": ".*", "node": ".*", "__range": "1h", "__rate_interval": "15m"}
 OWN_POD = {"namespace": "monitoring", "pod": "gpuslice-x"}
-
-
-def interpolate(expression, **chosen):
-    return re.sub(r"\$([a-z_]+)", lambda match: (EVERYTHING | chosen)[match[1]], expression)
-
-
-def _calm_moment():
-    """The demo moves with the clock. From this time, no pod comes or goes for ten minutes."""
-    fleet = Fleet(1, 0)
-    starts = itertools.count(1_800_000_000, 20)
-    return next(at for at in starts if len({fleet.cluster(at + later).pods for later in range(0, 601, 20)}) == 1)
 
 
 @pytest.fixture(scope="module", params=["plain", "relabelled"])
@@ -44,7 +32,7 @@ def prometheus(request, tmp_path_factory):
         {} if request.param == "plain" else {"cluster": "c", **OWN_POD},
     )
     now = int(time.time())
-    shift = _calm_moment() - now
+    shift = calm_moment() - now
     clock = shifted_clock(folder, shift)
     demos = [Exporter(["demo"], folder / f"{n}.log", clock) for n in range(1 + bool(labels))]
     # History has no staleness markers, so it ends before Prometheus's five minutes of looking back begin.
@@ -92,33 +80,136 @@ def test_every_column_of_every_table_has_a_source(prometheus):
 
 
 def test_variables_offer_the_workloads_values(prometheus):
-    def options(board, name):
-        [query] = [each["query"] for each in BOARDS[board]["templating"]["list"] if each["name"] == name]
-        return {
-            labels.get(name)
-            for labels, _ in prometheus.query(interpolate(re.fullmatch(r"query_result\((.*)\)", query)[1]))
-        }
+    def options(board, name, **chosen):
+        query = interpolate(variable_queries(BOARDS[board])[name], **chosen)
+        return {labels.get(name) for labels, _ in prometheus.query(query)}
 
-    assert {"research", "serving"} <= options("teams", "namespace") and "monitoring" not in options(
-        "teams", "namespace"
-    )
+    for board in ("teams", "workload"):
+        assert {"research", "serving"} <= options(board, "namespace") and "monitoring" not in options(
+            board, "namespace"
+        )
     assert "mig-0" in options("node", "node") and "NVIDIA-A10" in options("fragmentation", "pool")
+    assert "NVIDIA-L4" in options("capacity", "product")
+    workloads = {pod.partition("-")[0] for pod in options("workload", "pod", namespace="speech")}
+    assert {"transcribe", "typo"} <= workloads and "embed" not in workloads
 
 
-def test_the_fleets_headline(prometheus):
-    cards = (
-        24 + 8 + 4 + 4 + 1 + 1 + 1 + 12 / 7 + 6 / 7
-    )  # H100, A10, L4, L40, L40S, vGPU, Orin, and the carved part of three MIG cards
-    states = {
-        name: figure(prometheus, "fleet", name)
-        for name in ("Busy", "Unmeasured", "Held idle", "Stranded", "Unavailable", "Free")
-    }
+def rows(prometheus, board, title, label, **chosen):
+    """For each value of the label, the table's values in the order of its columns."""
+    columns = [
+        {labels[label]: value for labels, value in ask(prometheus, board, title, "table", target, **chosen)}
+        for target in range(len(PANELS[board, title, "table"]["targets"]))
+    ]
+    return {name: [column.get(name, 0) for column in columns] for name in columns[0]}
+
+
+def test_the_fleets_states_add_up_to_whole_cards(prometheus):
+    cards = sum(machine.cards for machine in scenario.machines(troubled=True))
+    names = "Busy", "Unmeasured", "Held idle", "Unused claims", "Stranded", "Unavailable", "Not offered", "Free"
+    states = {name: figure(prometheus, "fleet", name) for name in names}
     assert figure(prometheus, "fleet", "Physical GPUs") == pytest.approx(cards) == sum(states.values())
-    assert (states["Held idle"], states["Unavailable"]) == (2, 5)
+    assert (states["Held idle"], states["Unused claims"], states["Unavailable"]) == (1, 1, 5)
     assert states["Unmeasured"] == pytest.approx(1 + 1 + 7 / 7)  # the Orin, the lost card, and MIG on A100
     assert states["Stranded"] == pytest.approx(3.7, abs=0.15)
-    ways = {labels["way"]: value for labels, value in ask(prometheus, "fleet", "By way of sharing", "table")}
-    assert ways == pytest.approx({"whole": 33, "time-slicing": 5, "MPS": 1, "DRA": 4, "MIG": 18 / 7})
+    for title, label in (("By pool", "pool"), ("By way of sharing", "way")):
+        for name, (total, *parts) in rows(prometheus, "fleet", title, label).items():
+            assert total == pytest.approx(round(total)) == sum(parts), name
+    ways = {way: row[0] for way, row in rows(prometheus, "fleet", "By way of sharing", "way").items()}
+    assert [ways[way] for way in ("whole", "time-slicing", "MPS", "DRA", "MIG")] == pytest.approx([33, 5, 1, 4, 3])
+
+
+def test_hours_add_up_and_agree_with_the_report(prometheus):
+    teams = rows(prometheus, "teams", "By namespace", "pod_namespace")
+    reviewed = answer("report", "--prometheus", prometheus.url, "--range", "1h")
+    assert reviewed["simulated"]
+    for row in reviewed["namespaces"]:
+        held, *parts = teams[row["namespace"]]
+        # The panel looks back over the hole between the backfill and the scrapes, and the report does not.
+        assert held == pytest.approx(sum(parts)) and held == pytest.approx(row["held_gpu_hours"], rel=0.25)
+    owned, held, used, idle, unmeasured, cost, idle_cost = rows(prometheus, "capacity", "By product", "product")[
+        "NVIDIA-L4"
+    ]
+    assert owned > held == pytest.approx(used + idle + unmeasured)
+    assert (cost, idle_cost) == pytest.approx((0.75 * held, 0.75 * idle))
+    assert figure(prometheus, "capacity", "Held hours with no price", product="Orin") == pytest.approx(1, rel=0.09)
+
+
+def _pod(prometheus, workload):
+    return min(
+        labels["pod_name"] for labels, _ in prometheus.query(f'gpuslice_tenant_held_gpus{{workload="{workload}"}}')
+    )
+
+
+def test_the_workload_dashboard_starts_from_one_pod(prometheus):
+    chosen = {"namespace": "serving", "pod": _pod(prometheus, "embed")}
+    titles = "GPUs held", "Slowdown", "Neighbours", "Throttled devices", "Sick devices"
+    assert [figure(prometheus, "workload", title, **chosen) for title in titles] == pytest.approx(
+        [0.25, 4.07, 3, 1, 0], abs=0.05
+    )
+    assert len(rows(prometheus, "workload", "Who is on its devices", "pod", **chosen)) == 4
+    assert not ask(prometheus, "workload", "Waiting for", **chosen)
+    assert rows(prometheus, "workload", "Why it waits", "cause", namespace="speech", pod="typo").keys() == {"selector"}
+
+
+def test_why_names_the_busiest_neighbour_first(prometheus):
+    name = f"speech/{_pod(prometheus, 'transcribe')}"
+    [device] = answer("why", name, "--prometheus", prometheus.url)["running"]["devices"]
+    means = prometheus.query(f'avg_over_time(gpuslice_pod_device_utilization_ratio{{uuid="{device["uuid"]}"}}[10m])')
+    pods = (labels.get("exported_pod") or labels["pod"] for labels, _ in sorted(means, key=lambda row: -row[1]))
+    others = [pod for pod in dict.fromkeys(pods) if not name.endswith(pod)]
+    assert [each["pod"] for each in device["neighbours"]] == others and len(others) == 2
+    assert device["node"] == "infer-0" and all(each["memory_bytes"] > 2**30 for each in device["neighbours"])
+    text = printed("why", name, "--prometheus", prometheus.url)
+    assert text.index(others[0]) < text.index(others[1]) and "simulated" in text
+
+
+@pytest.mark.parametrize(
+    ("workload", "causes"),
+    [
+        ("embed", ["contention", "throttling"]),
+        ("camera-n", ["contention"]),
+        ("align", ["sick_card"]),
+        ("desktop", ["throttling"]),
+        ("classify", ["unknown"]),
+        ("jupyter", ["none"]),
+    ],
+)
+def test_why_tells_contention_from_throttling_and_a_sick_card(prometheus, workload, causes):
+    [device] = answer("why", _pod(prometheus, workload), "--prometheus", prometheus.url)["running"]["devices"]
+    assert device["causes"] == causes
+    assert device["slowdown"] == (pytest.approx(4.07, abs=0.05) if "contention" in causes else None)
+
+
+def test_why_asks_the_cluster_about_a_pod_that_does_not_run(prometheus, tmp_path):
+    (tmp_path / "dump.json").write_text(json.dumps(listing(node("a", 1), pod("waiting", 2))))
+    flags = "--prometheus", prometheus.url, "--from-file", tmp_path / "dump.json"
+    assert answer("why", "default/waiting", *flags)["pods"][0]["cause"] == "too_large"
+    with pytest.raises(GpusliceError, match="shows no pod monitoring/gpuslice-x on a GPU, and there is no pod"):
+        answer("why", "monitoring/gpuslice-x", *flags)
+
+
+def test_dcgm_exporter_measures_mig_on_a100(tmp_path):
+    history = History(2)
+    for name, instance, busy in (("working", "1", 0.25), ("idle", "2", 0), ("unknown", "3", None)):
+        tenant = {"node": "n", "pod_namespace": "ml", "pod_name": name}
+        history.add("tenant_held_gpus", 1, **tenant)
+        history.add("tenant_unmeasured_gpus", 1, **tenant, UUID="GPU-a", GPU_I_ID=instance)
+        history.add("DCGM_FI_PROF_GR_ENGINE_ACTIVE", busy, UUID="GPU-a", GPU_I_ID=instance, pod=name)
+    write_history(tmp_path, history.lines())
+    make_blocks(tmp_path)
+    with Prometheus(tmp_path) as server:
+
+        def read(board, titles):
+            queries = (interpolate(PANELS[board, title, "stat"]["targets"][0]["expr"]) for title in titles)
+            return [value for query in queries for _, value in server.query(query, time=END - 1)]
+
+        assert read("teams", (f"GPU-hours {part}" for part in ("held", "used", "idle", "unmeasured"))) == [
+            3,
+            0.25,
+            1.75,
+            1,
+        ]
+        assert read("fleet", ("Busy", "Held idle", "Unmeasured")) == [1, 1, 1]
 
 
 def test_the_other_headlines(prometheus):
@@ -130,19 +221,25 @@ def test_the_other_headlines(prometheus):
     held = 12 + 3 / 7
     assert figure(prometheus, "teams", "GPUs held now", namespace="research") == pytest.approx(held)
     assert figure(prometheus, "teams", "GPU-hours held", namespace="research") == pytest.approx(held, rel=0.09)
-    assert figure(prometheus, "teams", "Used, where measured", namespace="research") == pytest.approx(0.95, abs=0.04)
+    assert figure(prometheus, "teams", "GPU-hours used", namespace="research") == pytest.approx(0.95 * 12, rel=0.1)
     idlest = max(ask(prometheus, "teams", "The idlest holders", "table", namespace="notebooks"), key=lambda row: row[1])
-    assert idlest[0]["pod"].startswith("jupyter")
+    assert idlest[0]["pod_name"].startswith("jupyter")
 
 
 def test_with_the_probe_off_only_its_own_panels_are_empty(prometheus):
     empty = set()
     for (board, title, _), panel in PANELS.items():
         expressions = (interpolate(target["expr"]) for target in panel["targets"])
-        if not any(prometheus.query(re.sub(r"gpuslice_probe_(?!state)", "absent_", each)) for each in expressions):
+        if not any(
+            prometheus.query(re.sub(r"gpuslice_(probe_(?!state)|pod_device_slowdown)", "absent_", each))
+            for each in expressions
+        ):
             empty.add((board, title))
             assert "not probed" in panel["fieldConfig"]["defaults"]["noValue"].lower()
-    assert empty == {("node", title) for title in ("Worst slowdown", "Slowdown", "Longest wait")}
+    assert empty == {("node", title) for title in ("Worst slowdown", "Slowdown", "Longest wait")} | {
+        ("workload", "Slowdown"),
+        ("workload", "Its slowdown"),
+    }
 
 
 def _expressions():
@@ -154,7 +251,10 @@ def test_every_metric_and_label_in_rules_and_panels_exists():
     declared = {}
     for metric in (metric for group in metric_groups().values() for metric in group):
         parts = ("_sum", "_count") if metric.kind in ("summary", "histogram") else ("",)
-        declared |= {PREFIX + metric.name + part: {*metric.labels, "cluster", "exported_namespace"} for part in parts}
+        declared |= {
+            PREFIX + metric.name + part: {*metric.labels, "cluster", *(f"exported_{label}" for label in metric.labels)}
+            for part in parts
+        }
     # A metric's matchers, and the labels of the `max by` that deduplicates it.
     use = re.compile(
         r"(?:max by \(([\w, ]+)\) \((?:label_replace\(|\w+_over_time\()*)?(?<![:\w])(gpuslice_\w+)(?:{([^}]*)})?"
@@ -179,11 +279,16 @@ def test_the_dashboard_linters_rules(board):
         False,
     )
     assert all(each["refresh"] == 2 and each["datasource"]["uid"] == "${datasource}" for each in variables)
+    assert all(link["includeVars"] and link["keepTime"] and "placement" not in link for link in board["links"])
+    assert all(len(each["query"]) <= 600 for each in variables)
     cells = set()
     for panel in board["panels"]:
         assert panel["title"] and panel["description"] and panel["fieldConfig"]["defaults"]["unit"]
         assert panel["datasource"]["uid"] == "${datasource}"
+        assert panel["maxDataPoints"] == 300
         for target in panel["targets"]:
+            assert len(target["expr"]) <= 600 and not re.search(r"\w:gpuslice", target["expr"])
+            assert target["interval"] == "1m"
             assert set(re.findall(r"rate\([^\[]*\[([^]]*)]", target["expr"])) <= {"$__rate_interval"}
             assert set(re.findall(r"\$([a-z]+)", target["expr"])) <= {each["name"] for each in variables}
         x, y, width, height = (panel["gridPos"][key] for key in "xywh")

@@ -1,5 +1,6 @@
 """A real Prometheus, promtool and Alertmanager."""
 
+import itertools
 import json
 import re
 import subprocess
@@ -49,6 +50,13 @@ def demo_history(times, **options):
     """The samples of the demo at each of these times."""
     demo = DemoExporter(Fleet(1, times[0], **options))
     return [samples_of(demo.render_at(now).metrics.decode()) for now in times]
+
+
+def calm_moment():
+    """The demo moves with the clock. From this time, no pod comes or goes for ten minutes."""
+    fleet = Fleet(1, 0)
+    starts = itertools.count(1_800_000_000, 20)
+    return next(at for at in starts if len({fleet.cluster(at + later).pods for later in range(0, 601, 20)}) == 1)
 
 
 def assert_alerts(folder, values, minutes, expected, states="firing"):

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import Browser, Route
 
 from tests.support.browser import chromium
-from tests.support.monitoring import Prometheus, backfill, demo_history
+from tests.support.monitoring import Prometheus, backfill, calm_moment, demo_history
 from tests.support.programs import ROOT
 
 HERE = Path(__file__).parent
@@ -21,8 +21,9 @@ _CHOICES = {
     "gpuslice-capacity": f"&from=now-{HOURS}h",
     "gpuslice-node": "&node=infer-0&node=mig-1",
     "gpuslice-teams": f"&from=now-{HOURS}h",
-    "gpuslice-workload": "&namespace=speech",
+    "gpuslice-workload": "&namespace=speech&pod=transcribe-mcgh7",
 }
+_RIGHTLY_EMPTY = ("not waiting", "It is not among the pods that wait")
 _PAGE = '<!doctype html><link rel="stylesheet" href="/out/main.css"><body><script src="/out/main.js"></script>'
 _ICONS = HERE / "node_modules/@grafana/ui/dist/public/img/icons"
 _ROW_PIXELS, _HEADER_PIXELS = 38, 125
@@ -52,7 +53,8 @@ def _draw(browser: Browser, address: str, board: dict[str, Any]) -> list[str]:
     page.wait_for_function(f"window.answeredPanels >= {len(board['panels'])}", timeout=120_000)
     page.wait_for_timeout(2500)
     page.screenshot(path=IMAGES / f"{board['uid']}.png")
-    return errors + [f"an empty panel says {text!r}" for text in page.locator("[data-empty]").all_inner_texts()]
+    empty = page.locator("[data-empty]").all_inner_texts()
+    return errors + [f"an empty panel says {text!r}" for text in empty if text not in _RIGHTLY_EMPTY]
 
 
 def main() -> int:
@@ -60,7 +62,9 @@ def main() -> int:
     times = list(range(now - HOURS * 3600 - 600, now + 1, 60))
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        backfill(Path(scratch), times, demo_history(times), [{"job": "demo"}])
+        # History has no markers of staleness, so a pod that had just gone would still be counted.
+        shift = calm_moment() + 600 - now
+        backfill(Path(scratch), times, demo_history([at + shift for at in times]), [{"job": "demo"}])
         with Prometheus(Path(scratch)) as prometheus, chromium() as browser:
             for path in sorted(ROOT.glob("dashboards/*.json")):
                 problems = _draw(browser, prometheus.address, json.loads(path.read_text()))

@@ -21,7 +21,8 @@ class Period:
     @classmethod
     def ending(cls, end: int, seconds: int) -> "Period":
         """A step sums up every sample in it, so its length limits only how short a peak of use can be seen."""
-        steps = min(_MOST_STEPS, max(1, seconds // _SHORTEST_STEP))
+        most = min(_MOST_STEPS, max(1, seconds // _SHORTEST_STEP))
+        steps = next((count for count in range(most, most // 2, -1) if seconds % count == 0), most)
         return cls(end, seconds // steps, steps)
 
     @property
