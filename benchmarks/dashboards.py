@@ -1,6 +1,6 @@
 """Every dashboard over 30 days of a small fleet in a real Prometheus, scaled up to 1,000 nodes and 8,000 pods.
 
-The series are the real exporters', on simulated nodes whose eight cards each have a pod. Every pod is replaced each day.
+The series are the real exporters', on simulated nodes with a pod on each of eight cards, replaced each day.
 
 python -m benchmarks.dashboards [--nodes 5] [--interval 60]
 """
@@ -110,7 +110,8 @@ def main():
                 total = sum(seconds for *_, seconds in found)
                 print(
                     f"{name:14} most samples {largest[1]} ({largest[1] * scale / 1e6:.1f} million), {largest[0]}; "
-                    f"slowest {slowest[2]:.3f} s ({slowest[2] * scale:.0f} s), {slowest[0]}; all {total:.2f} s ({total * scale:.0f} s)"
+                    f"slowest {slowest[2]:.3f} s ({slowest[2] * scale:.0f} s), {slowest[0]}; "
+                    f"all {total:.2f} s ({total * scale:.0f} s)"
                 )
 
 

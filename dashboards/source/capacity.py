@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from alerts.source.promql import selector
-from dashboards.source.cards import COLOURS, MEANINGS, hour_columns, hours, nodes, summed, tenants
+from dashboards.source.cards import COLOURS, MEANINGS, hour_columns, hours, nodes, products, summed, tenants
 from dashboards.source.parts import (
     CLUSTER,
     TO_POOL,
@@ -27,11 +27,12 @@ _NO_PRICES = "No prices"
 
 
 def _cost(part: str, by: str = "product") -> str:
-    return f"{hours(tenants(part, by, _CHOSEN), by)} * on (cluster, product) group_left () {_PRICE}"
+    cards = products(part, _CHOSEN) if by == "product" else tenants(part, by, _CHOSEN)
+    return f"{hours(cards, by)} * on (cluster, product) group_left () {_PRICE}"
 
 
 def build() -> Dashboard:
-    owned, held = nodes(_CHOSEN), tenants("Held", "product", _CHOSEN)
+    owned, held = nodes(_CHOSEN), products("Held", _CHOSEN)
     pending, free = (read(f"pool_{name}_units", "pool, resource") for name in ("pending", "free"))
     by_team = "pod_namespace, product"
     panels = [
@@ -40,7 +41,7 @@ def build() -> Dashboard:
             figure(
                 f"GPU-hours {part.lower()}",
                 f"{MEANINGS[part]} {_ADDED}",
-                hours(tenants(part, "", _CHOSEN)),
+                hours(products(part, _CHOSEN)),
                 decimals=0,
                 colour=COLOURS[part],
             )
@@ -69,7 +70,7 @@ def build() -> Dashboard:
             "From owned to held to used",
             f"In physical cards. {_ADDED}",
             "none",
-            {"Owned": summed(owned), **{part: summed(tenants(part, "", _CHOSEN)) for part in ("Held", "Used")}},
+            {"Owned": summed(owned), **{part: summed(products(part, _CHOSEN)) for part in ("Held", "Used")}},
             colours={"Owned": "#8e8e9e", **{part: COLOURS[part] for part in ("Held", "Used")}},
         ),
         graph(

@@ -30,16 +30,28 @@ def nodes(*matchers: str, by: str = "") -> str:
 
 def tenants(part: str, by: str = "", *matchers: str) -> str:
     """Each pod's cards of one of the parts in MEANINGS."""
-
-    def own(metric: str, *more: str) -> str:
-        return f"max by ({_joined('cluster', TENANT, by, *more)}) ({selector(f'tenant_{metric}_gpus', CLUSTER, *matchers)})"
-
-    if part in ("Held", "Borrowed"):
-        return own(part.lower())
     if part == "Unmeasured":
-        return f"{own('unmeasured', INSTANCE)} unless on ({INSTANCE}) {DCGM}"
+        return f"{_of_tenants('unmeasured', _joined(by, INSTANCE), matchers)} unless on ({INSTANCE}) {DCGM}"
+    return _with_dcgm(_of_tenants(part.lower(), by, matchers), part, by, matchers)
+
+
+def products(part: str, *matchers: str) -> str:
+    """As `tenants`, from sums for each node and product, which are far fewer series."""
+    if part == "Unmeasured":
+        return tenants(part, "product", *matchers)
+    series = selector("node_tenant_gpus", CLUSTER, f'part="{part.lower()}"', *matchers)
+    return _with_dcgm(f"max by (cluster, node, product) ({series})", part, "product", matchers)
+
+
+def _of_tenants(part: str, by: str, matchers: tuple[str, ...]) -> str:
+    return f"max by ({_joined('cluster', TENANT, by)}) ({selector(f'tenant_{part}_gpus', CLUSTER, *matchers)})"
+
+
+def _with_dcgm(cards: str, part: str, by: str, matchers: tuple[str, ...]) -> str:
+    if part not in ("Used", "Idle"):
+        return cards
     share = f"max by ({INSTANCE}) ({DCGM if part == 'Used' else f'1 - {DCGM}'})"
-    return f"{own(part.lower())} or {own('unmeasured', INSTANCE)} * on ({INSTANCE}) group_left () {share}"
+    return f"{cards} or {_of_tenants('unmeasured', _joined(by, INSTANCE), matchers)} * on ({INSTANCE}) group_left () {share}"
 
 
 def summed(cards: str, by: str = "") -> str:
@@ -51,15 +63,10 @@ def hours(cards: str, by: str = "") -> str:
     return f"sum_over_time({summed(cards, by)}[$__range:$__interval]) * $__interval_ms / 3600000"
 
 
-def hour_columns(by: str, *matchers: str, width: int | None = None) -> list[Value]:
-    return [
-        Value(
-            part,
-            hours(tenants(part, by, *matchers), by),
-            "suffix: h",
-            1,
-            width and max(width, 10 * len(part) + 15),
-            COLOURS[part] if part != "Held" else None,
-        )
-        for part in PARTS
-    ]
+def hour_columns(by: str, *matchers: str, narrow: bool = False) -> list[Value]:
+    columns = []
+    for part in PARTS:
+        cards = products(part, *matchers) if by == "product" else tenants(part, by, *matchers)
+        width = max(90, 10 * len(part) + 15) if narrow else None
+        columns.append(Value(part, hours(cards, by), "suffix: h", 1, width, None if part == "Held" else COLOURS[part]))
+    return columns

@@ -108,7 +108,7 @@ def test_idleness_goes_by_the_long_mean(tmp_path, use, fires):
 
 
 def test_idle_pods_are_named_under_the_operators_enforced_namespace_label(tmp_path):
-    """The operator sets `namespace` on every series and rule, and adds it to every selector. Labels are not honoured."""
+    """The operator sets `namespace` on every series and rule, adds it to every selector, and honours no label."""
     [group] = [each for each in yaml.safe_load(RULES.read_text())["groups"] if each["name"] == "gpuslice.sharing"]
     group["rules"] = [rule for rule in group["rules"] if rule.get("alert", "GpuHeldButIdle") == "GpuHeldButIdle"]
     for rule in group["rules"]:

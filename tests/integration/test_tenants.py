@@ -190,7 +190,7 @@ def test_case_9_free_replicas_with_no_memory(cluster, kubelet, driver, proc, pla
         "--kubeconfig",
         cluster.kubeconfig,
     ]
-    assert "default/hog: holds 1, 23 GiB" in run("info", *wiring, env=driver.environment).stdout
+    assert "default/hog: holds 1, 23 GiB, 0% busy" in run("info", *wiring, env=driver.environment).stdout
     driver.set(card(used=6 * GIB, processes=[process(11, 6)]))
     exporter.until(lambda scrape: scrape.value("device_unbacked_units"), 0)
 

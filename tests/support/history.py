@@ -58,7 +58,7 @@ class History:
             self.add("pod_device_memory_used_bytes", while_it_runs(gib, GIB), **on)
 
     def lines(self, *, during=(0, 1e9), offset=7, **target):
-        """As one exporter gives them, whose target has these labels and is scraped `offset` seconds into each interval."""
+        """As one exporter gives them, with these target labels, scraped `offset` seconds into each interval."""
         start = self.end - int(self.hours * 3600)
         times = [(at, (at - start) / 3600) for at in range(start + offset, self.end, self.interval)]
         times = [(at, hour) for at, hour in times if during[0] <= hour < during[1]]

@@ -1,5 +1,6 @@
 """Physical cards: owned, held and used."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from gpuslice.analysis.capacity.cards import Cards, CardState, Tenant, claim_cards, plugin_cards, tenants_of
@@ -26,6 +27,11 @@ UNMEASURED = Metric(
     (*_TENANT, "UUID", "GPU_I_ID"),
     "What it holds where the driver gives no utilisation. A MIG device has the labels that dcgm-exporter gives it.",
 )
+NODE_TENANTS = Metric(
+    "node_tenant_gpus",
+    ("node", "product", "part"),
+    "The held, used and idle cards of all the node's pods, which a long range reads faster than each pod's.",
+)
 PRICE = Metric("product_hourly_price", ("product",), "What one card costs for an hour, from `cluster --price`.")
 
 
@@ -33,10 +39,12 @@ def collect_node_cards(out: Samples, report: NodeReport) -> None:
     _collect(out, plugin_cards(report))
     snapshot = report.snapshot
     owners = {pod.ref: pod.workload for pod in snapshot.objects.pods} if snapshot.objects else {}
+    totals: dict[tuple[str, str], float] = defaultdict(float)
     for pod, tenant in tenants_of(report).items():
         owner = owners.get(pod) or Owner("Pod", pod.name)
         key = snapshot.name, *pod, owner.kind, owner.name, tenant.product, tenant.way
         out.add(HELD, _rounded(tenant.held), *key)
+        totals[tenant.product, "held"] += tenant.held
         if tenant.use is None:
             for instance, gpus in _by_instance(tenant).items():
                 out.add(UNMEASURED, _rounded(gpus), *key, *instance)
@@ -44,8 +52,12 @@ def collect_node_cards(out: Samples, report: NodeReport) -> None:
         used = min(tenant.use, tenant.held)
         out.add(USED, _rounded(used), *key)
         out.add(IDLE, _rounded(tenant.held - used), *key)
+        totals[tenant.product, "used"] += used
+        totals[tenant.product, "idle"] += tenant.held - used
         if tenant.shares:
             out.add(BORROWED, _rounded(tenant.use - used), *key)
+    for labels, gpus in totals.items():
+        out.add(NODE_TENANTS, _rounded(gpus), snapshot.name, *labels)
 
 
 def collect_cluster_cards(out: Samples, report: ClusterReport, prices: Mapping[str, float]) -> None:
