@@ -147,7 +147,7 @@ def build() -> Dashboard:
         ),
         grid(
             "By pool",
-            "In physical cards. Needs the cluster exporter.",
+            "In physical cards. Needs the cluster exporter. A node that advertises no GPU is in no pool.",
             [Label("pool", "Pool", 340, TO_POOL)],
             _columns(summed(f"{nodes()} * {_POOL}", "pool"), {name: _by_pool(name) for name in _STATES}),
             sort="-GPUs",

@@ -108,14 +108,14 @@ def test_the_fleets_states_add_up_to_whole_cards(prometheus):
     names = "Busy", "Unmeasured", "Held idle", "Unused claims", "Stranded", "Unavailable", "Not offered", "Free"
     states = {name: figure(prometheus, "fleet", name) for name in names}
     assert figure(prometheus, "fleet", "Physical GPUs") == pytest.approx(cards) == sum(states.values())
-    assert (states["Held idle"], states["Unused claims"], states["Unavailable"]) == (1, 1, 5)
+    assert (states["Held idle"], states["Unused claims"], states["Unavailable"]) == (3, 1, 5)
     assert states["Unmeasured"] == pytest.approx(1 + 1 + 7 / 7)  # the Orin, the lost card, and MIG on A100
     assert states["Stranded"] == pytest.approx(3.7, abs=0.15)
     for title, label in (("By pool", "pool"), ("By way of sharing", "way")):
         for name, (total, *parts) in rows(prometheus, "fleet", title, label).items():
             assert total == pytest.approx(round(total)) == sum(parts), name
     ways = {way: row[0] for way, row in rows(prometheus, "fleet", "By way of sharing", "way").items()}
-    assert [ways[way] for way in ("whole", "time-slicing", "MPS", "DRA", "MIG")] == pytest.approx([33, 5, 1, 4, 3])
+    assert [ways[way] for way in ("whole", "time-slicing", "MPS", "DRA", "MIG")] == pytest.approx([35, 5, 2, 4, 3])
 
 
 def test_hours_add_up_and_agree_with_the_report(prometheus):
@@ -214,7 +214,7 @@ def test_dcgm_exporter_measures_mig_on_a100(tmp_path):
 
 def test_the_other_headlines(prometheus):
     titles = ("Pending GPU pods", "Blocked by fragmentation", "Blocked by MIG, CPU or memory")
-    assert [figure(prometheus, "fragmentation", title) for title in titles] == [6, 1, 2]
+    assert [figure(prometheus, "fragmentation", title) for title in titles] == [9, 1, 2]
     assert [figure(prometheus, "node", title, node="train-0") for title in ("Cards", "Tenants")] == [8, 3]
     assert figure(prometheus, "node", "Worst slowdown", node="edge-0") == pytest.approx(4.07, abs=0.05)
     assert figure(prometheus, "node", "Memory used", node="mps-0") == pytest.approx(21 / 48, abs=0.01)
@@ -252,7 +252,13 @@ def test_every_metric_and_label_in_rules_and_panels_exists():
     for metric in (metric for group in metric_groups().values() for metric in group):
         parts = ("_sum", "_count") if metric.kind in ("summary", "histogram") else ("",)
         declared |= {
-            PREFIX + metric.name + part: {*metric.labels, "cluster", *(f"exported_{label}" for label in metric.labels)}
+            PREFIX + metric.name + part: {
+                *metric.labels,
+                "cluster",
+                "job",
+                "instance",
+                *(f"exported_{label}" for label in metric.labels),
+            }
             for part in parts
         }
     # A metric's matchers, and the labels of the `max by` that deduplicates it.

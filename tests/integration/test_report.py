@@ -65,6 +65,14 @@ def _pools():
         history.node(pool, pool=pool)
         history.add("pool_free_units", free, pool=pool, resource=GPU)
         history.add("pool_pending_units", lambda hour: 3 if hour < 7 else None, pool=pool, resource=GPU)
+    big = {"pool": "oversized", "resource": "example.com/gpu"}
+    history.add("node_resource_info", 1, node="o", resource=big["resource"], product=A100, sharing="none")
+    history.add("node_advertised_units", 8, node="o", resource=big["resource"])
+    history.add("node_gpus_per_unit", 1, node="o", resource=big["resource"])
+    history.add("pool_node_info", 1, node="o", pool="oversized")
+    history.add("pool_free_units", 0, **big)
+    history.add("pool_pending_units", 16, **big)
+    history.add("pending_pods", 1, namespace="ml", resource=big["resource"], units="16", cause="too_large")
     history.add("node_resource_info", 1, node="m", resource=SMALL, product=A100, sharing="none")
     history.add("node_advertised_units", 7, node="m", resource=SMALL)
     history.add("node_gpus_per_unit", 1 / 7, node="m", resource=SMALL)
@@ -195,6 +203,16 @@ def test_six_hours_suffice(prometheus):
     assert by(answer(*flags(prometheus, "sizing", 6))["workloads"], "workload")["idle"]["advice"]["action"] == "release"
 
 
+def test_the_long_steps_of_a_long_range_make_advice_no_bolder(prometheus):
+    workloads = by(answer(*flags(prometheus, "sizing", 24 * 360))["workloads"], "workload")
+    assert [workloads[name]["advice"]["action"] for name in ("idle", "young", "nightly")] == [
+        "release",
+        "unknown",
+        "keep",
+    ]
+    assert workloads["idle"]["held_gpu_hours"] == HOURS
+
+
 def test_unmeasured_time_is_not_idle_and_no_total_lacks_a_part(sized):
     half = by(sized["workloads"], "workload")["half-measured"]
     assert [half[f"{part}_gpu_hours"] for part in ("held", "used", "idle", "unknown")] == [14, 0, 7, 7]
@@ -222,6 +240,7 @@ def test_each_pool_gets_its_advice(prometheus):
         "unprobed": ("unknown", None, 0),
         "full": ("add-gpus", None, -3),
         "scattered": ("keep", None, 0),
+        "oversized": ("keep", None, 0),
         "mig": ("mig-layout", None, 0),
     }
     assert pools["full"]["unmet_gpu_hours"] == 21 and "left Pending" in pools["crowded"]["advice"]["reason"]

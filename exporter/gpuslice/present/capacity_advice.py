@@ -62,7 +62,7 @@ def pool_reason(pool: Pool) -> str:
             change += " Add the rest first, or some of them will be left Pending."
     match advice.ground:
         case PoolGround.GONE:
-            return "It had no node at the end of the range."
+            return "It had no node at the end of the range. For pods that wait for it, see `gpuslice why`."
         case PoolGround.SHORT_HISTORY:
             return f"Advice needs {LEAST_HOURS} hours of history."
         case PoolGround.WRONG_LAYOUT:
@@ -98,4 +98,4 @@ def pool_reason(pool: Pool) -> str:
         case PoolGround.DEMAND_UNKNOWN:
             return "The history does not say which pods waited for this pool."
         case PoolGround.ENOUGH:
-            return "Pods seldom or never waited for more than was free."
+            return "Pods that fit its nodes seldom or never waited for more than was free."

@@ -182,7 +182,7 @@ def _notes(review: Review, prices: Prices) -> Iterator[str]:
         names = some((name or "an unknown product" for name in unpriced), 12)
         yield f"There is no --price for {names}. A namespace that held any of those has no cost."
     if any(pool.pending is None and coverage.with_pools.get(pool.key.cluster) for pool in review.pools):
-        yield "Some of the history does not say which pool a pod waited for. `waiting` has that demand by resource."
+        yield "Some of the history does not say which pool a pod waited for. That demand is given by resource."
     yield from dict.fromkeys(
         doubt for pool in review.pools for layout in pool.layouts for doubt in layout_doubts(layout)
     )

@@ -70,6 +70,8 @@ class Use:
     """The sum of those utilisations."""
     steps: int = 0
     """A bit for each step with a utilisation."""
+    hours: float = 0
+    """For how long they were measured, all pods added."""
     memory_steps: int = 0
     peak_memory: float | None = None
     least_memory: float = math.inf
@@ -188,6 +190,7 @@ class Workloads:
                 hours.borrowed += max(0, cards - gpus) * measured
                 hours.unknown += gpus * (length - measured)
                 workload.use.percents[math.ceil(round(busiest * 100, 6))] += 1
+                workload.use.hours += measured
                 workload.use.busy += busiest
                 workload.use.steps |= 1 << at
             workload.hours.add(hours)

@@ -80,6 +80,8 @@ class Pool:
     pending: Mapping[int, float] | None = None
     """Units by step. None if that is unknown."""
     free: Mapping[int, float] = field(default_factory=dict)
+    too_large: Mapping[int, float] = field(default_factory=dict)
+    """The units of its resource that waited for a larger node than there is. More of the same would not help."""
     layouts: Sequence[Layout] = ()
     advice: PoolAdvice = PoolAdvice(PoolAction.UNKNOWN, PoolGround.SHORT_HISTORY)
 
@@ -108,7 +110,7 @@ def advise_pool(pool: Pool, step: int) -> PoolAdvice:
         return PoolAdvice(PoolAction.KEEP, PoolGround.GONE)
     if pool.layouts:
         return PoolAdvice(PoolAction.MIG_LAYOUT, PoolGround.WRONG_LAYOUT)
-    if not is_enough(pool.seen_steps, step):
+    if not is_enough(pool.seen_steps * step / 3600):
         return PoolAdvice(PoolAction.UNKNOWN, PoolGround.SHORT_HISTORY)
     sharing = _advise_replicas(pool, step) if pool.sharing == "time-slicing" else None
     if sharing and sharing.replicas:
@@ -117,14 +119,15 @@ def advise_pool(pool: Pool, step: int) -> PoolAdvice:
         return shortage
     if sharing:
         return sharing
-    if pool.pending is None:
+    if pool.pending is None or (pool.pending and not pool.free):
         return PoolAdvice(PoolAction.UNKNOWN, PoolGround.DEMAND_UNKNOWN)
     return PoolAdvice(PoolAction.KEEP, PoolGround.ENOUGH)
 
 
 def _shortage(pool: Pool) -> PoolAdvice | None:
     """Pods that wait beside enough free units need no more cards, but a look at why they wait."""
-    lacking = (units - pool.free[at] for at, units in (pool.pending or {}).items() if at in pool.free)
+    pending = pool.pending or {}
+    lacking = (pending[at] - pool.too_large.get(at, 0) - pool.free[at] for at in pending.keys() & pool.free.keys())
     short = sorted((units for units in lacking if units > 0), reverse=True)
     often = math.ceil(_SHORT_OFTEN * pool.seen_steps)
     if len(short) < often or not pool.unit_gpus:
@@ -138,7 +141,7 @@ def _shortage(pool: Pool) -> PoolAdvice | None:
 
 def _advise_replicas(pool: Pool, step: int) -> PoolAdvice:
     now = pool.replicas
-    if not now or len(pool.products) > 1 or not is_enough(pool.probed_steps.bit_count(), step):
+    if not now or len(pool.products) > 1 or not is_enough(pool.probed_steps.bit_count() * step / 3600):
         return PoolAdvice(PoolAction.UNKNOWN, PoolGround.NOT_PROBED)
 
     def with_replicas(advice: PoolAdvice, replicas: int) -> PoolAdvice:

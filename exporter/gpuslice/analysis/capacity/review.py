@@ -54,6 +54,7 @@ def review(period: Period, stretches: Iterable[Stretch]) -> Review:
     waiting = _waiting_units(history)
     for pool in pools.values():
         pool.pending = _pending(pool.key, pools, history, coverage, waiting)
+        pool.too_large = waiting.get((pool.key.cluster, pool.key.resource, Cause.TOO_LARGE), {})
     for cluster in last:
         _lay_out(cluster, pools, history, holders, last[cluster])
     for pool in pools.values():

@@ -19,8 +19,8 @@ USABLE_MEMORY = 0.95
 
 _LEAST_MEASURED = 0.8
 _HEADROOM = 0.2
-_IDLE_MEAN, _IDLE_PEAK = 0.001, 0.05
-"""Readings are samples, so a stray one is forgiven. A few minutes of real work are not."""
+_IDLE_MEAN, _IDLE_SECONDS = 0.001, 15
+"""Readings are samples, so a stray one is forgiven. More busy seconds than this in one step are real work."""
 
 
 class Action(StrEnum):
@@ -58,9 +58,9 @@ class Sizing:
     replicas: int | None = None
 
 
-def is_enough(steps: int, step: int) -> bool:
-    """Six hours that begin and end within a step may have a sample in one step fewer."""
-    return (steps + 1) * step >= LEAST_HOURS * 3600
+def is_enough(hours: float) -> bool:
+    """Six hours of scrapes can count for a few minutes less."""
+    return hours >= LEAST_HOURS - 0.1
 
 
 def memory_need(use: Use) -> float | None:
@@ -71,20 +71,20 @@ def memory_need(use: Use) -> float | None:
 
 
 def size_workload(workload: Workload, running: Sequence[Holder], step: int) -> Sizing:
-    use, steps = workload.use, workload.use.steps.bit_count()
-    pods = len(running)
+    use, pods = workload.use, len(running)
+    hours = min(use.hours, use.steps.bit_count() * step / 3600)
 
     def verdict(action: Action, ground: Ground) -> Sizing:
-        return Sizing(action, ground, steps * step / 3600, pods, needs=memory_need(use))
+        return Sizing(action, ground, hours, pods, needs=memory_need(use))
 
     if workload.hours.unknown > (1 - _LEAST_MEASURED) * workload.hours.held:
         return verdict(Action.UNKNOWN, Ground.UNMEASURED)
-    if not steps or not is_enough(steps, step):
+    if not is_enough(hours):
         return verdict(Action.UNKNOWN, Ground.SHORT_HISTORY)
     if not running:
         return verdict(Action.KEEP, Ground.ENDED)
     held = sum(holder.gpus for holder in running)
-    if use.mean < _IDLE_MEAN and use.percentile(1) <= _IDLE_PEAK:
+    if use.mean < _IDLE_MEAN and use.percentile(1) * step <= _IDLE_SECONDS:
         return replace(verdict(Action.RELEASE, Ground.IDLE), saves_gpus=held)
     if any(holder.sharing not in ("none", "") or _is_part(holder) for holder in running):
         return verdict(Action.KEEP, Ground.SHARED_ALREADY)

@@ -129,7 +129,7 @@ class Prometheus:
                 f"{self.url} did not answer within {self._timeout:g} s; raise --prometheus-timeout", Reason.TIMEOUT
             )
         if isinstance(cause, urllib3.exceptions.SSLError):
-            raise SourceError(f"TLS with {self.url} failed ({cause}); for a private CA, pass --prometheus-ca-file")
+            raise SourceError(f"TLS with {self.url} failed ({cause}); check the URL, or pass --prometheus-ca-file")
         if isinstance(cause, urllib3.exceptions.ProtocolError | urllib3.exceptions.DecodeError):
             raise SourceError(f"{self.url} broke off its answer; check the URL's scheme and port, or try again")
         why = getattr(cause and cause.__cause__, "strerror", None) or "no connection in time"
