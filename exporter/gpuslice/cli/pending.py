@@ -35,7 +35,10 @@ def check_pending(state: ClusterState, pod: Pod) -> Pod:
     if pod.finished or pod.deleting:
         raise GpusliceError(f"{pod.ref} is not pending: it is {pod.phase if pod.finished else 'being deleted'}")
     if pod.node:
-        raise GpusliceError(f"{pod.ref} is not pending: it is bound to {pod.node}; see `kubectl describe pod`")
+        raise GpusliceError(
+            f"{pod.ref} is not pending: it is bound to {pod.node}; see `kubectl describe pod`, "
+            "or if it is slow, `gpuslice why` with --prometheus URL"
+        )
     if not request_of(state, pod).allocators:
         raise GpusliceError(f"{pod.ref} asks for no GPU; if its resource is one, name it with --extra-resource")
     return pod
