@@ -5,6 +5,7 @@ from gpuslice.metrics.cards import collect_node_cards
 from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.devices import collect_devices
 from gpuslice.metrics.exporter import collect_sources
+from gpuslice.metrics.fractions import collect_fractions
 from gpuslice.metrics.probe import collect_probes
 from gpuslice.metrics.tenants import collect_tenants
 from gpuslice.metrics.units import collect_units
@@ -16,5 +17,6 @@ def collect_node(out: Samples, report: NodeReport, own: Samples | None = None) -
     collect_units(out, report)
     collect_devices(out, report)
     collect_tenants(out, report)
+    collect_fractions(out, report)
     collect_probes(out, report)
     collect_node_cards(out, report)
