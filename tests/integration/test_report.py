@@ -65,6 +65,13 @@ def _pools():
         history.node(pool, pool=pool)
         history.add("pool_free_units", free, pool=pool, resource=GPU)
         history.add("pool_pending_units", lambda hour: 3 if hour < 7 else None, pool=pool, resource=GPU)
+    kai = {"node": "k", "resource": GPU}
+    history.add("node_resource_info", 1, **kai, product=L4, sharing="kai")
+    history.add("node_advertised_units", 1, **kai)
+    history.add("pool_node_info", 1, node="k", pool="fractions")
+    history.add("pod_held_units", 1, **kai, namespace="kai-resource-reservation", pod="gpu-reservation-k")
+    history.add("pool_free_units", 9, pool="fractions", resource=GPU)
+    history.add("pool_pending_units", 1, pool="fractions", resource=GPU)
     big = {"pool": "oversized", "resource": "example.com/gpu"}
     history.add("node_resource_info", 1, node="o", resource=big["resource"], product=A100, sharing="none")
     history.add("node_advertised_units", 8, node="o", resource=big["resource"])
@@ -241,9 +248,11 @@ def test_each_pool_gets_its_advice(prometheus):
         "full": ("add-gpus", None, -3),
         "scattered": ("keep", None, 0),
         "oversized": ("keep", None, 0),
+        "fractions": ("unknown", None, 0),
         "mig": ("mig-layout", None, 0),
     }
     assert pools["full"]["unmet_gpu_hours"] == 21 and "left Pending" in pools["crowded"]["advice"]["reason"]
+    assert "gpu-reservation" not in " ".join(report["notes"])
     # One card holds one 3g beside the 1g that is in use, so one of the two pods goes on waiting.
     [layout] = pools["mig"]["advice"]["layouts"]
     [[entry]] = yaml.safe_load(layout["config"])["mig-configs"].values()

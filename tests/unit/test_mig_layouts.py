@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from gpuslice.analysis.capacity.mig_cards import GIB, find_card
 from gpuslice.analysis.capacity.mig_layouts import MigNode, plan_layout
 from gpuslice.present.mig_layout import describe_layout
+from tests.support import dra
 from tests.support.in_process import answer, printed
 from tests.support.objects import GPU, listing, node, pod
 
@@ -136,3 +137,15 @@ def test_a_node_that_gets_a_layout_comes_before_one_with_fewer_tenants(tmp_path)
 def test_an_unknown_card_or_profile_gets_no_guess(tmp_path, product, profile, note):
     found, text = defrag(tmp_path, carved("a", product), pod("waiting", resource=mig(profile)))
     assert (found["repartition"]["cards"], found["repartition"]["config"]) == ([], None) and note in text
+
+
+def test_devices_that_dra_publishes_get_a_layout_too(tmp_path):
+    devices = [dra.mig(card, "1g.10gb", start) for card in range(2) for start in range(4)]
+    source = dra.template("large", dra.profile("3g.40gb"))
+    objects = node("a", resources={}), dra.device_class(dra.MIG_CLASS, "mig"), dra.resource_slice("a", devices), source
+    source["metadata"]["namespace"] = "default"
+    found, _ = defrag(tmp_path, *objects, dra.user("waiting", source))
+    assert [card["profiles"] for card in found["repartition"]["cards"]] == [
+        {"3g.40gb": 1, "1g.10gb": 4},
+        {"1g.10gb": 7},
+    ]

@@ -19,7 +19,7 @@ IMAGES = ROOT / "docs/images"
 HOURS = 6
 _CHOICES = {
     "gpuslice-capacity": f"&from=now-{HOURS}h",
-    "gpuslice-node": "&node=infer-0&node=mig-1",
+    "gpuslice-node": "&node=infer-0&node=mig-1&node=hami-0",
     "gpuslice-teams": f"&from=now-{HOURS}h",
     "gpuslice-workload": "&namespace=speech&pod=transcribe-mcgh7",
 }

@@ -97,5 +97,7 @@ def pool_reason(pool: Pool) -> str:
             return f"{calm}. Its tenants' slowdown, use and memory do not all show room for more replicas."
         case PoolGround.DEMAND_UNKNOWN:
             return "The history does not say which pods waited for this pool."
+        case PoolGround.FRACTIONS:
+            return "Pods waited for fractions of its cards, whose size the history lacks; see `gpuslice why`."
         case PoolGround.ENOUGH:
             return "Pods that fit its nodes seldom or never waited for more than was free."

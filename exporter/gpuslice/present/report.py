@@ -126,7 +126,7 @@ def _pending(units: Mapping[int, float] | None, step: int) -> Row:
 
 def _pool(pool: Pool, step: int) -> Row:
     pending = _pending(pool.pending, step)
-    unit_hours = pending["pending_unit_hours"]
+    unit_hours = None if pool.in_fractions and pool.had_demand else pending["pending_unit_hours"]
     return {
         "cluster": pool.key.cluster or None,
         "pool": pool.key.name,

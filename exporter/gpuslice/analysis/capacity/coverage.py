@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from gpuslice.model.fractions import System
 from gpuslice.model.history import Key, Period, Stretch
 
 _WORTH_SAYING = 150
@@ -33,7 +34,11 @@ class Coverage:
         self.unsized: set[Key] = set()
 
     def add(self, stretch: Stretch) -> None:
-        self.unsized |= stretch.pods.unsized
+        for key in stretch.pods.unsized:
+            kinds = stretch.nodes.kinds.get((*key[:2], key[4]), {}).values()
+            # KAI's reservation pods hold units for other pods, whose shares are counted.
+            if not any(sharing == System.KAI for _, sharing in kinds):
+                self.unsized.add(key)
         for key, series in (*stretch.pods.held.items(), *stretch.nodes.advertised.items()):
             self.steps[key[0]].update(series)
         seen: dict[Key, dict[int, float]] = defaultdict(dict)

@@ -17,6 +17,7 @@ from gpuslice.analysis.capacity.sizing import (
     is_enough,
     memory_need,
 )
+from gpuslice.model.fractions import System
 
 CONTENDED = 1.8
 """The slowdown at which GpuTimeSlicingContention fires."""
@@ -45,6 +46,7 @@ class PoolGround(Enum):
     NOT_PROBED = auto()
     RIGHT_REPLICAS = auto()
     DEMAND_UNKNOWN = auto()
+    FRACTIONS = auto()
     ENOUGH = auto()
 
 
@@ -99,6 +101,15 @@ class Pool:
         return ", ".join(sorted({node.sharing for node in self.nodes.values() if node.sharing}))
 
     @property
+    def had_demand(self) -> bool:
+        return any((self.pending or {}).values())
+
+    @property
+    def in_fractions(self) -> bool:
+        """Its pods ask for memory, so their units say nothing of how many cards they need."""
+        return any(node.sharing in tuple(System) for node in self.nodes.values())
+
+    @property
     def replicas(self) -> int | None:
         """None unless its nodes agree."""
         counts = {node.replicas for node in self.nodes.values()}
@@ -112,6 +123,8 @@ def advise_pool(pool: Pool, step: int) -> PoolAdvice:
         return PoolAdvice(PoolAction.MIG_LAYOUT, PoolGround.WRONG_LAYOUT)
     if not is_enough(pool.seen_steps * step / 3600):
         return PoolAdvice(PoolAction.UNKNOWN, PoolGround.SHORT_HISTORY)
+    if pool.in_fractions and pool.had_demand:
+        return PoolAdvice(PoolAction.UNKNOWN, PoolGround.FRACTIONS)
     sharing = _advise_replicas(pool, step) if pool.sharing == "time-slicing" else None
     if sharing and sharing.replicas:
         return sharing
@@ -119,7 +132,7 @@ def advise_pool(pool: Pool, step: int) -> PoolAdvice:
         return shortage
     if sharing:
         return sharing
-    if pool.pending is None or (pool.pending and not pool.free):
+    if pool.pending is None or (pool.had_demand and not pool.free):
         return PoolAdvice(PoolAction.UNKNOWN, PoolGround.DEMAND_UNKNOWN)
     return PoolAdvice(PoolAction.KEEP, PoolGround.ENOUGH)
 
