@@ -83,6 +83,7 @@ def values_schema() -> Schema:
             enabled=_AUTO,
             labels=_LABELS,
             runbookBaseUrl={**_TEXT, "pattern": "^https?://"},
+            grafanaUrl={**_TEXT, "pattern": "^(https?://|$)"},
             alerts=_only(**{name: {"$ref": "#/definitions/alert"} for name in ALERTS}),
         ),
         dashboards=_only(enabled=_FLAG, namespace=_TEXT, labels=_LABELS, annotations=_LABELS),

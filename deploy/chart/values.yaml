@@ -110,6 +110,8 @@ prometheusRule:
   labels: {}
   # Where you host docs/runbooks.
   runbookBaseUrl: https://gpuslice.example/docs/runbooks
+  # Your Grafana, such as https://grafana.example.com. With it, each alert links to its dashboard.
+  grafanaUrl: ""
   # By the names in docs/alerts.md, for example:
   #   GpuTimeSlicingContention: {threshold: 3, for: 30m}
   #   GpuHeldButIdle: {enabled: false}

@@ -12,6 +12,7 @@
       {{- $_ = set $rule "for" (dig "for" $rule.for $own) }}
       {{- $_ = set $rule.labels "severity" (dig "severity" $rule.labels.severity $own) }}
       {{- $_ = set $rule.annotations "runbook_url" (printf "%s/%s.md" $base $rule.alert) }}
+      {{- include "gpuslice.linkDashboard" (list $rule.annotations $.Values.prometheusRule.grafanaUrl) }}
     {{- end }}
     {{- $expected := or $.Values.cluster.enabled (ne ($rule.alert | default "") "GpusliceClusterExporterMissing") }}
     {{- if dig "enabled" $expected $own }}
