@@ -104,7 +104,7 @@ def build() -> Dashboard:
         grid(
             "Unmet demand by pool",
             "In units, whatever products are chosen above. Only what waited beyond the free units calls for more cards; "
-            "the Fragmentation dashboard says why the rest waited. gpuslice report gives advice.",
+            "the Fragmentation dashboard says why the rest waited. A pool that has no nodes is one that pods select, perhaps by mistake. gpuslice report gives advice.",
             [Label("pool", "Pool", 320, TO_POOL), Label("resource", "Resource", 240)],
             [
                 Value("Unit-hours waited", f"{hours(pending, 'pool, resource')} > 0", "suffix: h", 1),

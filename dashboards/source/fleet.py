@@ -151,7 +151,7 @@ def build() -> Dashboard:
             [Label("pool", "Pool", 340, TO_POOL)],
             _columns(summed(f"{nodes()} * {_POOL}", "pool"), {name: _by_pool(name) for name in _STATES}),
             sort="-GPUs",
-            height=12,
+            height=14,
         ),
         grid(
             "By way of sharing",
@@ -159,7 +159,7 @@ def build() -> Dashboard:
             [Label("way", "Sharing", 340)],
             _columns(summed(nodes(by="way"), "way"), {name: summed(_cards(name, "way"), "way") for name in _STATES}),
             sort="-GPUs",
-            height=10,
+            height=9,
         ),
         grid(
             "Nodes",
@@ -185,7 +185,7 @@ def build() -> Dashboard:
                 Value("Lost cards", summed(read("device_lost", "node, uuid"), "node"), colour="red"),
             ],
             sort="Node",
-            height=16,
+            height=18,
         ),
         *_health(),
     ]

@@ -32,7 +32,7 @@ _CAUSE_COLOURS = {
     "volume": "#c9a66b",
     "host_port": "#447ebc",
     "rollout": "green",
-    "not_advertising": "dark-red",
+    "not_advertising": "#b5cf6b",
 }
 
 
@@ -144,7 +144,7 @@ def build() -> Dashboard:
         ),
         grid(
             "What still fits",
-            "How many more pods of each size fit, by units alone. Each MIG profile is a resource of its own under the mixed strategy.",
+            "How many more pods of each size fit, by units alone. Each MIG profile is a resource of its own under the mixed strategy. Under HAMi and Volcano, Free counts slots, and the pods are those that ask for whole cards.",
             [Label("pool", "Pool", 290), Label("resource", "Resource", 220)],
             [
                 Value("Free", _pool("free_units")),
