@@ -51,7 +51,7 @@ def _figures() -> list[Any]:
             unit="s",
             decimals=0,
             colour="orange",
-            empty="not waiting",
+            empty="not listed",
         ),
         figure(
             "GPUs held",
@@ -61,7 +61,7 @@ def _figures() -> list[Any]:
             colour="blue",
         ),
         figure(
-            "Slowdown",
+            "Worst slowdown",
             "How much longer its work takes than it would alone, at worst over the last 5 minutes.",
             f"max({_own('pod_device_slowdown_ratio', 'uuid', '5m')})",
             unit="suffix:×",

@@ -142,7 +142,7 @@ def _pod(prometheus, workload):
 
 def test_the_workload_dashboard_starts_from_one_pod(prometheus):
     chosen = {"namespace": "serving", "pod": _pod(prometheus, "embed")}
-    titles = "GPUs held", "Slowdown", "Neighbours", "Throttled devices", "Sick devices"
+    titles = "GPUs held", "Worst slowdown", "Neighbours", "Throttled devices", "Sick devices"
     assert [figure(prometheus, "workload", title, **chosen) for title in titles] == pytest.approx(
         [0.25, 4.07, 3, 1, 0], abs=0.05
     )
@@ -237,7 +237,7 @@ def test_with_the_probe_off_only_its_own_panels_are_empty(prometheus):
             empty.add((board, title))
             assert "not probed" in panel["fieldConfig"]["defaults"]["noValue"].lower()
     assert empty == {("node", title) for title in ("Worst slowdown", "Slowdown", "Longest wait")} | {
-        ("workload", "Slowdown"),
+        ("workload", "Worst slowdown"),
         ("workload", "Its slowdown"),
     }
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import Browser, Route
 
 from tests.support.browser import chromium
-from tests.support.monitoring import Prometheus, backfill, calm_moment, demo_history
+from tests.support.monitoring import Prometheus, backfill, demo_history
 from tests.support.programs import ROOT
 
 HERE = Path(__file__).parent
@@ -23,7 +23,7 @@ _CHOICES = {
     "gpuslice-teams": f"&from=now-{HOURS}h",
     "gpuslice-workload": "&namespace=speech&pod=transcribe-mcgh7",
 }
-_RIGHTLY_EMPTY = ("not waiting", "It is not among the pods that wait")
+_RIGHTLY_EMPTY = ("not listed", "It is not among the pods that wait")
 _PAGE = '<!doctype html><link rel="stylesheet" href="/out/main.css"><body><script src="/out/main.js"></script>'
 _ICONS = HERE / "node_modules/@grafana/ui/dist/public/img/icons"
 _ROW_PIXELS, _HEADER_PIXELS = 38, 125
@@ -59,13 +59,12 @@ def _draw(browser: Browser, address: str, board: dict[str, Any]) -> list[str]:
 
 def main() -> int:
     now, failed = int(time.time()), False
-    times = list(range(now - HOURS * 3600 - 600, now + 1, 60))
+    times = list(range(now - HOURS * 3600 - 600, now + 900, 60))  # Drawing takes some minutes.
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        # History has no markers of staleness, so a pod that had just gone would still be counted.
-        shift = calm_moment() + 600 - now
-        backfill(Path(scratch), times, demo_history([at + shift for at in times]), [{"job": "demo"}])
-        with Prometheus(Path(scratch)) as prometheus, chromium() as browser:
+        backfill(Path(scratch), times, demo_history(times), [{"job": "demo"}])
+        # History has no markers of staleness, so a pod that had gone would still be counted for five minutes.
+        with Prometheus(Path(scratch), flags=["--query.lookback-delta=61s"]) as prometheus, chromium() as browser:
             for path in sorted(ROOT.glob("dashboards/*.json")):
                 problems = _draw(browser, prometheus.address, json.loads(path.read_text()))
                 print(f"docs/images/{path.stem}.png", *problems, sep="\n  ")
