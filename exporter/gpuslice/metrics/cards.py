@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from gpuslice.analysis.capacity.cards import Cards, CardState, Tenant, claim_cards, plugin_cards, tenants_of
-from gpuslice.analysis.cluster import ClusterReport
 from gpuslice.analysis.node.report import NodeReport
 from gpuslice.metrics.declare import Metric, Samples
 from gpuslice.model.pods import Owner
+
+if TYPE_CHECKING:  # The node exporter has no use for the scheduling core.
+    from gpuslice.analysis.cluster import ClusterReport
 
 # Prometheus renames `namespace` and `pod` unless it honours labels. It leaves these alone, so queries stay short.
 _TENANT = ("node", "pod_namespace", "pod_name", "workload_kind", "workload", "product", "way")
@@ -60,7 +63,7 @@ def collect_node_cards(out: Samples, report: NodeReport) -> None:
         out.add(NODE_TENANTS, _rounded(gpus), snapshot.name, *labels)
 
 
-def collect_cluster_cards(out: Samples, report: ClusterReport, prices: Mapping[str, float]) -> None:
+def collect_cluster_cards(out: Samples, report: "ClusterReport", prices: Mapping[str, float]) -> None:
     for counted in report.claims:
         for name in {row.node for row in counted.usage.nodes} & report.nodes.keys():
             _collect(out, claim_cards(report.nodes[name], counted))

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from gpuslice.analysis.dra.usage import DraUsage
 from gpuslice.analysis.labels import node_product
 from gpuslice.analysis.node.report import NodeReport
 from gpuslice.analysis.node.tenants import DeviceReport
@@ -16,6 +15,9 @@ from gpuslice.analysis.units import NodeUnits
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import PodRef
 from gpuslice.model.resources import find_mig_profile
+
+if TYPE_CHECKING:  # The node exporter has no use for the scheduling core.
+    from gpuslice.analysis.dra.usage import DraUsage
 
 _ROUNDING = 1e-6
 _WAYS = {"none": "whole", "mps": "MPS", "": "unknown", "hami": "HAMi", "volcano": "Volcano", "kai": "KAI"}
@@ -113,7 +115,7 @@ def plugin_cards(report: NodeReport) -> Iterator[Cards]:
         yield from _not_offered(node, product, way, len(cards), sum(row.gpus for row in rows))
 
 
-def claim_cards(node: Node, counted: DraUsage) -> Iterator[Cards]:
+def claim_cards(node: Node, counted: "DraUsage") -> Iterator[Cards]:
     """The cards that DRA drivers publish for the node."""
     for row in counted.usage.nodes:
         groups = counted.units.get((row.node, row.resource))
