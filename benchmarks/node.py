@@ -86,7 +86,7 @@ def measure(plane, folder):
         time.sleep(0.005)
     print(f"scrape: p99 {quantile(scrapes, 0.99) * 1000:.1f} ms, {len(scrape)} series")
     labels = [own for samples in scrape.samples.values() for own, _ in samples]
-    of_pods = sum("pod" in own for own in labels)
+    of_pods = sum("pod" in own or "pod_name" in own for own in labels)
     of_cards = sum("uuid" in own and "pod" not in own for own in labels)
     print(f"series: {of_cards / 8:.0f} a card, {of_pods / 110:.0f} a pod, {len(labels) - of_cards - of_pods} others")
     peaks = [mebibytes(pid) for pid in pids]
