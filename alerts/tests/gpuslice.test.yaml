@@ -14,7 +14,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: fragmentation, severity: critical}
-      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: enough are free, but not on one node', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuFragmentationBlockingPods.md'}
+      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: enough are free, but not on one node', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuFragmentationBlockingPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuFragmentationBlockingPods
     eval_time: 44m
     exp_alerts: []
@@ -110,7 +110,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: mig_layout, severity: warning}
-      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: the free MIG devices have other profiles', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuMigLayoutBlockingPods.md'}
+      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: the free MIG devices have other profiles', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuMigLayoutBlockingPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuMigLayoutBlockingPods
     eval_time: 44m
     exp_alerts: []
@@ -197,7 +197,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: cpu_memory, severity: warning}
-      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: nodes with free GPUs lack CPU or memory', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCpuMemoryBlockingPods.md'}
+      exp_annotations: {summary: 'ml/p has waited 20m 0s for 4 × nvidia.com/gpu: nodes with free GPUs lack CPU or memory', description: Run `gpuslice defrag ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCpuMemoryBlockingPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuCpuMemoryBlockingPods
     eval_time: 44m
     exp_alerts: []
@@ -284,7 +284,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: pod_affinity, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (pod_affinity), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (pod_affinity), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -371,7 +371,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: spread, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (spread), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (spread), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -458,7 +458,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: volume, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (volume), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (volume), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -545,7 +545,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: host_port, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (host_port), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (host_port), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -632,7 +632,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: rollout, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (rollout), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (rollout), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -719,7 +719,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: not_advertising, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (not_advertising), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (not_advertising), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -806,7 +806,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: no_such_resource, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (no_such_resource), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (no_such_resource), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -893,7 +893,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: selector, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (selector), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (selector), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -980,7 +980,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: taint, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (taint), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (taint), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -1067,7 +1067,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: too_large, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (too_large), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (too_large), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -1154,7 +1154,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: unavailable, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (unavailable), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (unavailable), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -1241,7 +1241,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: shortage, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (shortage), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (shortage), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -1328,7 +1328,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, resource: nvidia.com/gpu, units: '4', cause: fragmentation, severity: warning}
-      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (fragmentation), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md'}
+      exp_annotations: {summary: ml/p has waited 20m 0s for 4 × nvidia.com/gpu (fragmentation), description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodPending.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodPending
     eval_time: 44m
     exp_alerts: []
@@ -1424,7 +1424,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {namespace: ml, pod: p, severity: warning}
-      exp_annotations: {summary: ml/p has waited 2h 5m 0s for GPUs, description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodWaitingLong.md'}
+      exp_annotations: {summary: ml/p has waited 2h 5m 0s for GPUs, description: Run `gpuslice why ml/p`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodWaitingLong.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuPodWaitingLong
     eval_time: 39m
     exp_alerts: []
@@ -1475,7 +1475,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, kind: Job, cause: queue_blocked, severity: warning}
-      exp_annotations: {summary: 2 × Job in ml cannot start as things are set up (queue_blocked), description: 'Run `gpuslice why` for their names, the numbers, and the queue''s or quota''s own message.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuJobBlocked.md'}
+      exp_annotations: {summary: 2 × Job in ml cannot start as things are set up (queue_blocked), description: 'Run `gpuslice why` for their names, the numbers, and the queue''s or quota''s own message.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuJobBlocked.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuJobBlocked
     eval_time: 44m
     exp_alerts: []
@@ -1519,7 +1519,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, kind: Job, cause: resource_quota, severity: warning}
-      exp_annotations: {summary: 2 × Job in ml cannot start as things are set up (resource_quota), description: 'Run `gpuslice why` for their names, the numbers, and the queue''s or quota''s own message.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuJobBlocked.md'}
+      exp_annotations: {summary: 2 × Job in ml cannot start as things are set up (resource_quota), description: 'Run `gpuslice why` for their names, the numbers, and the queue''s or quota''s own message.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuJobBlocked.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuJobBlocked
     eval_time: 44m
     exp_alerts: []
@@ -1562,7 +1562,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {namespace: ml, kind: Job, resource: nvidia.com/gpu, name: train, severity: warning}
-      exp_annotations: {summary: Job ml/train holds 24 × nvidia.com/gpu idle while the rest of its pods wait, description: Run `gpuslice why ml/train`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuGangHoldingIdle.md'}
+      exp_annotations: {summary: Job ml/train holds 24 × nvidia.com/gpu idle while the rest of its pods wait, description: Run `gpuslice why ml/train`., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuGangHoldingIdle.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now'}
   - alertname: GpuGangHoldingIdle
     eval_time: 44m
     exp_alerts: []
@@ -1587,7 +1587,7 @@ tests:
     eval_time: 374m
     exp_alerts:
     - exp_labels: {pool: a100, resource: nvidia.com/gpu, severity: info}
-      exp_annotations: {summary: 75% of the free nvidia.com/gpu in pool a100 is of no use to its pods, description: 'The free units are scattered, or lack CPU or memory beside them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsStranded.md'}
+      exp_annotations: {summary: 75% of the free nvidia.com/gpu in pool a100 is of no use to its pods, description: 'The free units are scattered, or lack CPU or memory beside them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsStranded.md', dashboard_url: 'https://grafana.example/d/gpuslice-fragmentation?from=now-6h&to=now&var-pool=a100'}
   - alertname: GpuUnitsStranded
     eval_time: 389m
     exp_alerts: []
@@ -1625,6 +1625,12 @@ tests:
   - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+12x29 360+7x14}
   - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+4x29 120+4x14}
   - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29 120+4x14}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29 0.25+0x14}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 0.75+0x29 0.75+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x29 1+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 1+0x29 1+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="unmeasured",uuid="GPU-0"}', values: 1+0x29 1+0x14}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="elsewhere",uuid="GPU-1"}', values: 1+0x29 1+0x14}
   alert_rule_test:
   - alertname: GpuTimeSlicingContention
     eval_time: 14m
@@ -1633,7 +1639,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: Tenants of GPU-0 on n run 3.0× slower than they would alone, description: 'The device is busy most of the time, and its tenants wait for each other.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuTimeSlicingContention.md'}
+      exp_annotations: {summary: Tenants of GPU-0 on n run 3.0× slower than they would alone, description: 'The device is busy most of the time, and its tenants wait for each other. On it, the busiest first: web/hog (75%), ml/p (25%), ml/unmeasured', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuTimeSlicingContention.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuTimeSlicingContention
     eval_time: 44m
     exp_alerts: []
@@ -1643,6 +1649,12 @@ tests:
   - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+7x29}
   - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+4x29}
   - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 0.75+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="unmeasured",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="elsewhere",uuid="GPU-1"}', values: 1+0x29}
   alert_rule_test:
   - alertname: GpuTimeSlicingContention
     eval_time: 29m
@@ -1653,6 +1665,12 @@ tests:
   - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+4x29}
   - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+1x29}
   - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 0.75+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="unmeasured",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="elsewhere",uuid="GPU-1"}', values: 1+0x29}
   alert_rule_test:
   - alertname: GpuTimeSlicingContention
     eval_time: 29m
@@ -1663,8 +1681,73 @@ tests:
   - {series: 'gpuslice_probe_waited_slowdown_sum{node="n",uuid="GPU-0"}', values: 0+0x29}
   - {series: 'gpuslice_probe_waited_slowdown_count{node="n",uuid="GPU-0"}', values: 0+0x29}
   - {series: 'gpuslice_probe_duration_seconds_count{node="n",uuid="GPU-0"}', values: 0+4x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 0.75+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="web",pod="hog",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="unmeasured",uuid="GPU-0"}', values: 1+0x29}
+  - {series: 'gpuslice_pod_device_held_units{node="n",namespace="ml",pod="elsewhere",uuid="GPU-1"}', values: 1+0x29}
   alert_rule_test:
   - alertname: GpuTimeSlicingContention
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 3+0x29 1.7+0x14}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29 0.25+0x14}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: info}
+      exp_annotations: {summary: ml/p runs 3.0× slower than it would alone on GPU-0 on n, description: It waits for the other pods on that device. `gpuslice why ml/p --prometheus URL` names them., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodSlowedByNeighbours.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 1.7+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0.25+0x29}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours is silent on near miss 2
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 3+0x29}
+  - {series: 'gpuslice_pod_device_utilization_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 0+0x29}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 29m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours waits, fires and resolves
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: 3+0x29 stale _x14}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 14m
+    exp_alerts: []
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 29m
+    exp_alerts:
+    - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: info}
+      exp_annotations: {summary: ml/p runs 3.0× slower than it would alone on GPU-0 on n, description: It waits for the other pods on that device. `gpuslice why ml/p --prometheus URL` names them., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodSlowedByNeighbours.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
+  - alertname: GpuPodSlowedByNeighbours
+    eval_time: 44m
+    exp_alerts: []
+- interval: 1m
+  name: GpuPodSlowedByNeighbours is silent on near miss 1
+  input_series:
+  - {series: 'gpuslice_pod_device_slowdown_ratio{node="n",namespace="ml",pod="p",uuid="GPU-0"}', values: _ _x29}
+  alert_rule_test:
+  - alertname: GpuPodSlowedByNeighbours
     eval_time: 29m
     exp_alerts: []
 - interval: 1m
@@ -1681,7 +1764,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left; ml/p uses the most, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md'}
+      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left; ml/p uses the most, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuReplicasWithoutMemory
     eval_time: 44m
     exp_alerts: []
@@ -1707,7 +1790,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md'}
+      exp_annotations: {summary: 3 free replicas of GPU-0 on n have too little memory left, description: The next pod that gets one of them will probably run out of memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuReplicasWithoutMemory.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuReplicasWithoutMemory
     eval_time: 44m
     exp_alerts: []
@@ -1731,7 +1814,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: ml/p holds 2 units that are all GPU-0 on n, description: More replicas of one device give a pod no more compute or memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodUnitsOnOneCard.md'}
+      exp_annotations: {summary: ml/p holds 2 units that are all GPU-0 on n, description: More replicas of one device give a pod no more compute or memory., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodUnitsOnOneCard.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuPodUnitsOnOneCard
     eval_time: 44m
     exp_alerts: []
@@ -1758,7 +1841,7 @@ tests:
     eval_time: 254m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, resource: nvidia.com/gpu, severity: info}
-      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md'}
+      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuHeldButIdle
     eval_time: 269m
     exp_alerts: []
@@ -1799,7 +1882,7 @@ tests:
     eval_time: 254m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, resource: nvidia.com/gpu, severity: info}
-      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md'}
+      exp_annotations: {summary: ml/p holds 2 × nvidia.com/gpu on n and has left it idle for hours, description: Nobody else can have these units meanwhile., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuHeldButIdle.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuHeldButIdle
     eval_time: 269m
     exp_alerts: []
@@ -1847,7 +1930,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: ml/p uses 5GiB of GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md'}
+      exp_annotations: {summary: ml/p uses 5GiB of GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuUsedWithoutHolding
     eval_time: 39m
     exp_alerts: []
@@ -1872,7 +1955,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: ml/p uses GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md'}
+      exp_annotations: {summary: ml/p uses GPU-0 on n without holding it, description: 'The scheduler does not know of this use, and may give the device to another pod.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUsedWithoutHolding.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuUsedWithoutHolding
     eval_time: 39m
     exp_alerts: []
@@ -1897,7 +1980,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, resource: nvidia.com/gpu, severity: warning}
-      exp_annotations: {summary: n advertises 2 × nvidia.com/gpu that cannot be allocated, description: 'The device plugin has marked them unhealthy, or has stopped.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsNotAllocatable.md'}
+      exp_annotations: {summary: n advertises 2 × nvidia.com/gpu that cannot be allocated, description: 'The device plugin has marked them unhealthy, or has stopped.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuUnitsNotAllocatable.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuUnitsNotAllocatable
     eval_time: 44m
     exp_alerts: []
@@ -1931,7 +2014,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: The driver has lost GPU-0 on n, description: The card needs a reset or a reboot., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLost.md'}
+      exp_annotations: {summary: The driver has lost GPU-0 on n, description: The card needs a reset or a reboot., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLost.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuCardLost
     eval_time: 34m
     exp_alerts: []
@@ -1955,7 +2038,7 @@ tests:
     eval_time: 17m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: critical}
-      exp_annotations: {summary: 'ml/p holds GPU-0 on n, which the driver has lost', description: 'The pod can do no GPU work, and Kubernetes will not move it.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLostUnderPod.md'}
+      exp_annotations: {summary: 'ml/p holds GPU-0 on n, which the driver has lost', description: 'The pod can do no GPU work, and Kubernetes will not move it.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuCardLostUnderPod.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuCardLostUnderPod
     eval_time: 32m
     exp_alerts: []
@@ -1984,7 +2067,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: 'GPU-0 on n needs recovery (reset, uncorrectable_ecc), and is held by ml/p, ml/q', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md'}
+      exp_annotations: {summary: 'GPU-0 on n needs recovery (reset, uncorrectable_ecc), and is held by ml/p, ml/q', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuSickCardTakesPods
     eval_time: 34m
     exp_alerts: []
@@ -2031,7 +2114,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: 'GPU-0 on n has lost some of its replicas, and is still offered to new pods', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md'}
+      exp_annotations: {summary: 'GPU-0 on n has lost some of its replicas, and is still offered to new pods', description: 'Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuSickCardTakesPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuSickCardTakesPods
     eval_time: 34m
     exp_alerts: []
@@ -2101,7 +2184,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, severity: warning}
-      exp_annotations: {summary: The exporter on n cannot see 2 of its MIG devices, description: 'They were made after its pod started. Delete that pod, and its successor will see them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceMigDevicesHidden.md'}
+      exp_annotations: {summary: The exporter on n cannot see 2 of its MIG devices, description: 'They were made after its pod started. Delete that pod, and its successor will see them.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceMigDevicesHidden.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpusliceMigDevicesHidden
     eval_time: 44m
     exp_alerts: []
@@ -2125,7 +2208,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {node: n, severity: critical}
-      exp_annotations: {summary: n refused 5 GPU pods in 15 minutes, description: 'The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md'}
+      exp_annotations: {summary: n refused 5 GPU pods in 15 minutes, description: 'The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuNodeRejectingPods
     eval_time: 34m
     exp_alerts: []
@@ -2159,7 +2242,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {node: n, severity: critical}
-      exp_annotations: {summary: n refused 3 GPU pods in 15 minutes, description: 'The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md'}
+      exp_annotations: {summary: n refused 3 GPU pods in 15 minutes, description: 'The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeRejectingPods.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuNodeRejectingPods
     eval_time: 34m
     exp_alerts: []
@@ -2185,7 +2268,7 @@ tests:
     eval_time: 19m
     exp_alerts:
     - exp_labels: {namespace: ml, workload_kind: Deployment, workload: wide, severity: warning}
-      exp_annotations: {summary: Kubelets refused 5 pods of Deployment ml/wide in 15 minutes, description: 'The workload asks for more units than one pod can have there. The nodes are sound, so change the workload.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuWorkloadRejected.md'}
+      exp_annotations: {summary: Kubelets refused 5 pods of Deployment ml/wide in 15 minutes, description: 'The workload asks for more units than one pod can have there. The nodes are sound, so change the workload.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpuWorkloadRejected.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpuWorkloadRejected
     eval_time: 34m
     exp_alerts: []
@@ -2219,7 +2302,7 @@ tests:
     eval_time: 34m
     exp_alerts:
     - exp_labels: {node: n, severity: warning}
-      exp_annotations: {summary: 'n has NVIDIA GPUs by its labels, and advertises none', description: No pod can get its GPUs. Its driver or device plugin has not started., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeNotAdvertising.md'}
+      exp_annotations: {summary: 'n has NVIDIA GPUs by its labels, and advertises none', description: No pod can get its GPUs. Its driver or device plugin has not started., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuNodeNotAdvertising.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuNodeNotAdvertising
     eval_time: 49m
     exp_alerts: []
@@ -2244,7 +2327,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {node: n, namespace: ml, pod: p, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: ml/p uses 150% of the memory that it was promised on GPU-0, description: Its neighbours on that card can run out of memory although they keep to their own shares., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodOverItsShare.md'}
+      exp_annotations: {summary: ml/p uses 150% of the memory that it was promised on GPU-0, description: Its neighbours on that card can run out of memory although they keep to their own shares., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuPodOverItsShare.md', dashboard_url: 'https://grafana.example/d/gpuslice-workload?from=now-6h&to=now&var-namespace=ml&var-pod=p'}
   - alertname: GpuPodOverItsShare
     eval_time: 39m
     exp_alerts: []
@@ -2278,7 +2361,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: The vGPU GPU-0 on n has no licence, description: The driver slows an unlicensed guest down., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuVgpuUnlicensed.md'}
+      exp_annotations: {summary: The vGPU GPU-0 on n has no licence, description: The driver slows an unlicensed guest down., runbook_url: 'https://gpuslice.example/docs/runbooks/GpuVgpuUnlicensed.md', dashboard_url: 'https://grafana.example/d/gpuslice-node?from=now-6h&to=now&var-node=n'}
   - alertname: GpuVgpuUnlicensed
     eval_time: 44m
     exp_alerts: []
@@ -2303,7 +2386,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {node: n, source: nvml, reason: lost_access, severity: warning}
-      exp_annotations: {summary: The exporter on n lost its access to the driver; the GPUs may be fine, description: Its log names the fix. Meanwhile the series from nvml are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md'}
+      exp_annotations: {summary: The exporter on n lost its access to the driver; the GPUs may be fine, description: Its log names the fix. Meanwhile the series from nvml are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceSourceDown
     eval_time: 39m
     exp_alerts: []
@@ -2348,7 +2431,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {node: n, source: kubelet, reason: missing, severity: warning}
-      exp_annotations: {summary: The exporter on n cannot read kubelet (missing), description: Its log names the fix. Meanwhile the series from kubelet are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md'}
+      exp_annotations: {summary: The exporter on n cannot read kubelet (missing), description: Its log names the fix. Meanwhile the series from kubelet are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceSourceDown
     eval_time: 39m
     exp_alerts: []
@@ -2374,7 +2457,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {source: dra, reason: forbidden, severity: warning}
-      exp_annotations: {summary: The cluster exporter cannot read dra (forbidden), description: Its log names the fix. Meanwhile the series from dra are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md'}
+      exp_annotations: {summary: The cluster exporter cannot read dra (forbidden), description: Its log names the fix. Meanwhile the series from dra are absent., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceSourceDown.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceSourceDown
     eval_time: 39m
     exp_alerts: []
@@ -2400,7 +2483,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {node: n, severity: warning}
-      exp_annotations: {summary: 'n has GPUs, and no gpuslice exporter is scraped there', description: Its devices and tenants are unwatched., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceNodeExporterMissing.md'}
+      exp_annotations: {summary: 'n has GPUs, and no gpuslice exporter is scraped there', description: Its devices and tenants are unwatched., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceNodeExporterMissing.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceNodeExporterMissing
     eval_time: 44m
     exp_alerts: []
@@ -2436,7 +2519,7 @@ tests:
     eval_time: 29m
     exp_alerts:
     - exp_labels: {severity: warning}
-      exp_annotations: {summary: No gpuslice cluster exporter is scraped, description: No alert about pending pods or fragmentation can fire., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceClusterExporterMissing.md'}
+      exp_annotations: {summary: No gpuslice cluster exporter is scraped, description: No alert about pending pods or fragmentation can fire., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceClusterExporterMissing.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceClusterExporterMissing
     eval_time: 44m
     exp_alerts: []
@@ -2471,7 +2554,7 @@ tests:
     eval_time: 24m
     exp_alerts:
     - exp_labels: {instance: '10.0.0.1:19478', severity: warning}
-      exp_annotations: {summary: 'The exporter at 10.0.0.1:19478 shows changes up to 1m 30s late', description: 'Its numbers are old, or withdrawn, so alerts that need them come late or not at all.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceAnalysisStale.md'}
+      exp_annotations: {summary: 'The exporter at 10.0.0.1:19478 shows changes up to 1m 30s late', description: 'Its numbers are old, or withdrawn, so alerts that need them come late or not at all.', runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceAnalysisStale.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceAnalysisStale
     eval_time: 39m
     exp_alerts: []
@@ -2504,7 +2587,7 @@ tests:
     eval_time: 44m
     exp_alerts:
     - exp_labels: {node: n, uuid: GPU-0, severity: warning}
-      exp_annotations: {summary: The probe fails on GPU-0 on n, description: Contention on this device is not measured., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceProbeFailing.md'}
+      exp_annotations: {summary: The probe fails on GPU-0 on n, description: Contention on this device is not measured., runbook_url: 'https://gpuslice.example/docs/runbooks/GpusliceProbeFailing.md', dashboard_url: 'https://grafana.example/d/gpuslice-fleet?from=now-6h&to=now'}
   - alertname: GpusliceProbeFailing
     eval_time: 59m
     exp_alerts: []

@@ -17,7 +17,13 @@ from tests.support.programs import ROOT
 HERE = Path(__file__).parent
 IMAGES = ROOT / "docs/images"
 HOURS = 6
-_CHOICES = {"gpuslice-node": "&node=infer-0&node=mig-1", "gpuslice-teams": f"&from=now-{HOURS}h"}
+_CHOICES = {
+    "gpuslice-capacity": f"&from=now-{HOURS}h",
+    "gpuslice-node": "&node=infer-0&node=mig-1&node=hami-0",
+    "gpuslice-teams": f"&from=now-{HOURS}h",
+    "gpuslice-workload": "&namespace=speech&pod=transcribe-mcgh7",
+}
+_RIGHTLY_EMPTY = ("not listed", "It is not among the pods that wait")
 _PAGE = '<!doctype html><link rel="stylesheet" href="/out/main.css"><body><script src="/out/main.js"></script>'
 _ICONS = HERE / "node_modules/@grafana/ui/dist/public/img/icons"
 _ROW_PIXELS, _HEADER_PIXELS = 38, 125
@@ -47,16 +53,18 @@ def _draw(browser: Browser, address: str, board: dict[str, Any]) -> list[str]:
     page.wait_for_function(f"window.answeredPanels >= {len(board['panels'])}", timeout=120_000)
     page.wait_for_timeout(2500)
     page.screenshot(path=IMAGES / f"{board['uid']}.png")
-    return errors + [f"an empty panel says {text!r}" for text in page.locator("[data-empty]").all_inner_texts()]
+    empty = page.locator("[data-empty]").all_inner_texts()
+    return errors + [f"an empty panel says {text!r}" for text in empty if text not in _RIGHTLY_EMPTY]
 
 
 def main() -> int:
     now, failed = int(time.time()), False
-    times = list(range(now - HOURS * 3600 - 600, now + 1, 60))
+    times = list(range(now - HOURS * 3600 - 600, now + 900, 60))  # Drawing takes some minutes.
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         backfill(Path(scratch), times, demo_history(times), [{"job": "demo"}])
-        with Prometheus(Path(scratch)) as prometheus, chromium() as browser:
+        # History has no markers of staleness, so a pod that had gone would still be counted for five minutes.
+        with Prometheus(Path(scratch), flags=["--query.lookback-delta=61s"]) as prometheus, chromium() as browser:
             for path in sorted(ROOT.glob("dashboards/*.json")):
                 problems = _draw(browser, prometheus.address, json.loads(path.read_text()))
                 print(f"docs/images/{path.stem}.png", *problems, sep="\n  ")

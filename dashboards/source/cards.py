@@ -1,0 +1,72 @@
+"""PromQL for physical cards: what nodes have, and what pods hold and use."""
+
+from alerts.source.promql import selector
+from dashboards.source.parts import CLUSTER, Value, read
+
+TENANT = "node, pod_namespace, pod_name"
+INSTANCE = "UUID, GPU_I_ID"
+DCGM_METRIC = "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
+"""dcgm-exporter has the utilisation of MIG devices on A100 and A30, which the driver's library lacks."""
+DCGM = DCGM_METRIC + '{GPU_I_ID!=""}'
+
+MEANINGS = {
+    "Held": "Physical cards held, times hours. It is Used, Idle and Unmeasured together.",
+    "Used": "The part in which the pods' work ran.",
+    "Idle": "The part that was measured and not used.",
+    "Unmeasured": "The part with no utilisation: on Orin, on a lost card, or with MIG on A100 and no dcgm-exporter.",
+    "Borrowed": "What pods used of shared devices beyond the share that they held. It is no part of Held.",
+}
+COLOURS = {"Held": "blue", "Used": "green", "Idle": "yellow", "Unmeasured": "purple", "Borrowed": "orange"}
+PARTS = ("Held", "Used", "Idle", "Unmeasured")
+
+
+def _joined(*label_lists: str) -> str:
+    return ", ".join(dict.fromkeys(label for labels in label_lists for label in labels.split(", ") if label))
+
+
+def nodes(*matchers: str, by: str = "") -> str:
+    return read("node_gpus", _joined("node, resource, state", by), *matchers)
+
+
+def tenants(part: str, by: str = "", *matchers: str) -> str:
+    """Each pod's cards of one of the parts in MEANINGS."""
+    if part == "Unmeasured":
+        return f"{_of_tenants('unmeasured', _joined(by, INSTANCE), matchers)} unless on ({INSTANCE}) {DCGM}"
+    return _with_dcgm(_of_tenants(part.lower(), by, matchers), part, by, matchers)
+
+
+def products(part: str, *matchers: str) -> str:
+    """As `tenants`, from sums for each node and product, which are far fewer series."""
+    if part == "Unmeasured":
+        return tenants(part, "product", *matchers)
+    series = selector("node_tenant_gpus", CLUSTER, f'part="{part.lower()}"', *matchers)
+    return _with_dcgm(f"max by (cluster, node, product) ({series})", part, "product", matchers)
+
+
+def _of_tenants(part: str, by: str, matchers: tuple[str, ...]) -> str:
+    return f"max by ({_joined('cluster', TENANT, by)}) ({selector(f'tenant_{part}_gpus', CLUSTER, *matchers)})"
+
+
+def _with_dcgm(cards: str, part: str, by: str, matchers: tuple[str, ...]) -> str:
+    if part not in ("Used", "Idle"):
+        return cards
+    share = f"max by ({INSTANCE}) ({DCGM if part == 'Used' else f'1 - {DCGM}'})"
+    return f"{cards} or {_of_tenants('unmeasured', _joined(by, INSTANCE), matchers)} * on ({INSTANCE}) group_left () {share}"
+
+
+def summed(cards: str, by: str = "") -> str:
+    return f"sum by (cluster, {by}) ({cards})" if by else f"sum({cards})"
+
+
+def hours(cards: str, by: str = "") -> str:
+    """It samples the range at steps of $__interval, so that a month costs no more memory than a day."""
+    return f"sum_over_time({summed(cards, by)}[$__range:$__interval]) * $__interval_ms / 3600000"
+
+
+def hour_columns(by: str, *matchers: str, narrow: bool = False) -> list[Value]:
+    columns = []
+    for part in PARTS:
+        cards = products(part, *matchers) if by == "product" else tenants(part, by, *matchers)
+        width = max(90, 10 * len(part) + 15) if narrow else None
+        columns.append(Value(part, hours(cards, by), "suffix: h", 1, width, None if part == "Held" else COLOURS[part]))
+    return columns
