@@ -44,6 +44,7 @@ class ClusterUsage:
 
 def count_cluster(cluster: Cluster, resources: GpuResources) -> ClusterUsage:
     by_name = {node.name: node for node in cluster.nodes}
+    cluster = replace(cluster, pods=tuple(pod for pod in cluster.pods if pod.may_use_devices or pod.promise))
     plain, cards = count_usage(cluster.nodes, cluster.pods, resources), _shared_cards(cluster, resources)
     nodes = [_node_row(row, by_name[row.node], cards.get(row.node)) for row in plain.nodes]
     per_unit = {

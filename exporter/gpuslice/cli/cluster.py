@@ -14,9 +14,7 @@ from gpuslice.model.errors import GpusliceError
 def cluster(
     web_listen_address: options.ListenAddress = ":19478",
     web_config_file: options.WebConfigFile = None,
-    pool_label: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="The node label that names a pool. Else the GPU product.")
-    ] = None,
+    pool_label: options.PoolLabel = None,
     batch_scheduler: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Another scheduler whose pods queue as a matter of course. Repeatable."),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpuslice.cli import options
-from gpuslice.cli.output import print_json, print_table, say, say_lines
+from gpuslice.cli.output import SIMULATED, print_json, print_table, say, say_lines, warn
 from gpuslice.model.errors import GpusliceError, Reason, SourceError
 
 if TYPE_CHECKING:
@@ -42,18 +42,21 @@ def defrag(
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
+    demo: options.Demo = False,
     config: options.Config = None,
 ) -> None:
     """Print the fewest pod moves that let a pending pod run. Changes nothing."""
     from gpuslice.analysis.defrag.advice import advise
     from gpuslice.analysis.defrag.eviction import EvictionRules, Permissions
     from gpuslice.analysis.scheduling.state import ClusterState
-    from gpuslice.cli.objects import Objects
+    from gpuslice.cli.objects import DEMO_CONTEXT, Objects
     from gpuslice.cli.pending import find_pending
     from gpuslice.present.advice import notes
     from gpuslice.sources.kubernetes.kinds.budgets import BUDGETS
 
-    objects = Objects(from_file, kubeconfig, context, api_timeout)
+    objects = Objects(from_file, kubeconfig, context, api_timeout, demo=demo)
+    if demo:
+        warn(SIMULATED, "note")
     resources = options.gpu_resources(extra_resource, dra_driver, renamed_resource)
     state = ClusterState(objects.cluster(resources, rules=True, moves=True, also=pod), resources)
     pending = find_pending(state, pod)
@@ -68,6 +71,8 @@ def defrag(
     started = time.process_time()  # On a busy machine the wall clock would cut the search short.
     advice = advise(state, pending, rules, lambda: (time.process_time() - started) / search_time)
 
+    if demo:
+        kubeconfig, context = None, DEMO_CONTEXT
     flags = [f"--{name}={value}" for name, value in (("kubeconfig", kubeconfig), ("context", context)) if value]
     _report(advice, ["kubectl", *flags], notes(advice) + (unchecked if advice.plan else []), output)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuslice.cli import options
+from gpuslice.cli.output import SIMULATED, warn
 from gpuslice.model.errors import UsageError
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.jobs import Job, PodSet
@@ -42,6 +43,7 @@ def fit(
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
+    demo: options.Demo = False,
     config: options.Config = None,
 ) -> None:
     """Count how many more pods of one shape fit now, and whether a whole workload does."""
@@ -55,9 +57,11 @@ def fit(
         raise UsageError("give either -f with a manifest, or a shape with --units, --resource, --cpu and --memory")
     manifest = Dump([filename] if filename else [], MAX_MANIFEST)
     shape = None if filename else _shape({resource or GPU: str(units or 1), "cpu": cpu or "0", "memory": memory or "0"})
-    objects = Objects(from_file, kubeconfig, context, api_timeout)
+    objects = Objects(from_file, kubeconfig, context, api_timeout, demo=demo)
+    if demo:
+        warn(SIMULATED, "note")
     # A saved cluster has no context, unless one is named.
-    has_context = not from_file or kubeconfig or context
+    has_context = not demo and (not from_file or kubeconfig or context)
     namespace = namespace or (context_namespace(kubeconfig, context) if has_context else "default")
     if shape:
         jobs = [Job(namespace, "Pod", "", (PodSet(replace(shape, namespace=namespace), 1),))]

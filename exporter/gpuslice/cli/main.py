@@ -27,7 +27,7 @@ COMMANDS = (
     doctor.doctor,
 )
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(no_args_is_help=True, add_completion=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _command in COMMANDS:
     app.command(context_settings={"auto_envvar_prefix": "GPUSLICE", "help_option_names": ["-h", "--help"]})(_command)
 

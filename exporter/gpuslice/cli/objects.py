@@ -1,14 +1,85 @@
-"""Where a report gets its objects: a cluster, or files that kubectl saved."""
+"""Where a report gets its objects: a cluster, files that kubectl saved, or the demo's fleet."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from gpuslice.cli.output import warn
-from gpuslice.model.errors import GpusliceError
+from gpuslice.model.cluster import Cluster
+from gpuslice.model.errors import GpusliceError, UsageError
+from gpuslice.model.resources import GpuResources
 from gpuslice.sources.kubernetes.files.dump import Dump
+from gpuslice.sources.kubernetes.kind import Complain, Kind
 from gpuslice.sources.kubernetes.reader import Reader, Source
+
+if TYPE_CHECKING:
+    from rich.status import Status
+
+M = TypeVar("M")
+
+DEMO_CONTEXT = "gpuslice-demo"
+"""No cluster has it, so a step that is pasted from a plan for the demo changes nothing."""
+_LONG_LIST = 500
 
 
 class Objects(Reader):
-    def __init__(self, files: list[str] | None, kubeconfig: str | None, context: str | None, timeout: float) -> None:
-        super().__init__(Dump(files) if files else _api_server(kubeconfig, context, timeout), warn)
+    def __init__(
+        self,
+        files: list[str] | None,
+        kubeconfig: str | None,
+        context: str | None,
+        timeout: float,
+        *,
+        demo: bool = False,
+    ) -> None:
+        if demo and files:
+            raise UsageError("give either --demo or --from-file")
+        self.simulated, self.namespace = demo, "default"
+        self._status: Status | None = None
+        source = _NoObjects() if demo else Dump(files) if files else self._api_server(kubeconfig, context, timeout)
+        super().__init__(source, warn)
+
+    def cluster(self, resources: GpuResources, **wanted: Any) -> Cluster:
+        if self.simulated:
+            from gpuslice.demo.fleet import DEFAULT_SEED, Fleet
+
+            return Fleet(DEFAULT_SEED, time.time()).cluster(time.time())
+        try:
+            return super().cluster(resources, **wanted)
+        finally:
+            if self._status:
+                self._status.stop()
+
+    def _api_server(self, kubeconfig: str | None, context: str | None, timeout: float) -> Source:
+        from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
+        from gpuslice.sources.kubernetes.api.listing import Lister
+
+        target = find_cluster(kubeconfig, context)
+        if target is None:
+            raise GpusliceError(
+                "no cluster is configured; pass --kubeconfig, set KUBECONFIG, use --from-file, or try --demo"
+            )
+        self.namespace = target.namespace
+        return Lister(Connection(target, timeout), self._listed)
+
+    def _listed(self, kind: Kind[Any], count: int) -> None:
+        """It starts only with a long list of pods, so it never covers a credential plugin's prompt."""
+        if kind.plural != "pods" or count < _LONG_LIST or not sys.stderr.isatty():
+            return
+        text = f"Listing pods: {count:,} so far"
+        if self._status is None:
+            from rich.console import Console
+
+            self._status = Console(stderr=True, highlight=False).status(text, spinner="line")
+            self._status.start()
+        self._status.update(text)
+
+
+class _NoObjects:
+    """The demo's fleet has nothing of the kinds that are listed apart, such as disruption budgets."""
+
+    def list_all(self, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
+        return ()
 
 
 def context_namespace(kubeconfig: str | None, context: str | None) -> str:
@@ -16,14 +87,3 @@ def context_namespace(kubeconfig: str | None, context: str | None) -> str:
 
     target = find_cluster(kubeconfig, context)
     return target.namespace if target else "default"
-
-
-def _api_server(kubeconfig: str | None, context: str | None, timeout: float) -> Source:
-    # The client takes half a second to import, which reading a file does not need.
-    from gpuslice.sources.kubernetes.api.connection import Connection, find_cluster
-    from gpuslice.sources.kubernetes.api.listing import Lister
-
-    target = find_cluster(kubeconfig, context)
-    if target is None:
-        raise GpusliceError("no cluster is configured; pass --kubeconfig, set KUBECONFIG, or use --from-file")
-    return Lister(Connection(target, timeout))

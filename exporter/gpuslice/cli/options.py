@@ -131,7 +131,15 @@ DraDriver = Annotated[
 ]
 FromFile = Annotated[
     list[str] | None,
-    typer.Option(metavar="FILE", help="Read `kubectl get nodes,pods -A -o json` (or yaml) from here. Repeatable."),
+    typer.Option(
+        metavar="FILE",
+        help="Read a saved cluster: `kubectl get nodes,pods -A -o json` or yaml, gzipped or not, "
+        "or a `kubectl cluster-info dump`. Repeatable.",
+    ),
+]
+Demo = Annotated[bool, typer.Option("--demo", help="Answer about the simulated fleet of `gpuslice demo`.")]
+PoolLabel = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="The node label that names a pool. Else the GPU product.")
 ]
 Output = Annotated[Format, typer.Option("--output", "-o", help="The output format.")]
 ListenAddress = Annotated[

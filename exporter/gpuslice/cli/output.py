@@ -8,6 +8,8 @@ from typing import Any
 
 from gpuslice.present.wording import number as number
 
+SIMULATED = "this is the demo's simulated fleet"
+
 
 def printable(text: str) -> str:
     if text.isprintable():

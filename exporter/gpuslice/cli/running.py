@@ -5,6 +5,7 @@ from collections.abc import Callable
 from gpuslice.cli.options import Format
 from gpuslice.cli.output import print_json, print_table, say, say_lines
 from gpuslice.model.errors import GpusliceError, UsageError
+from gpuslice.model.running import RunningPod
 from gpuslice.present.running import describe_running, sentences, summary, user_rows
 from gpuslice.sources.prometheus.client import Prometheus
 from gpuslice.sources.prometheus.running import has_series, read_running
@@ -23,7 +24,12 @@ def explain_running(
         except GpusliceError as error:
             lacks = f"shows no pod {pod} on a GPU" if has_series(server, cluster) else "has no gpuslice series now"
             raise GpusliceError(f"{server.url} {lacks}, and {error}") from None
-    elif output is Format.JSON:
+    else:
+        print_running(running, output)
+
+
+def print_running(running: RunningPod, output: Format) -> None:
+    if output is Format.JSON:
         print_json({"pods": [], "jobs": [], "running": describe_running(running)})
     else:
         say(summary(running) + (" The data is simulated." if running.simulated else ""))

@@ -1,7 +1,16 @@
 """`gpuslice usage`."""
 
-from gpuslice.cli import options
-from gpuslice.cli.output import print_json, print_table, say, warn
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gpuslice.cli import options, scope
+
+
+class By(StrEnum):
+    POOL = "pool"
+    NAMESPACE = "namespace"
 
 
 def usage(
@@ -13,33 +22,37 @@ def usage(
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
+    by: Annotated[By | None, typer.Option(help="Print only the totals of each pool or namespace.")] = None,
+    pool_label: options.PoolLabel = None,
+    namespace: scope.Namespace = None,
+    node: scope.Node = None,
+    selector: scope.Selector = None,
+    server: scope.Server = None,
+    server_ca_file: scope.ServerCaFile = None,
+    demo: options.Demo = False,
     config: options.Config = None,
 ) -> None:
     """Show each node's GPU units, and who holds them."""
-    from gpuslice.analysis.fractions.uncounted import find_uncounted
-    from gpuslice.analysis.usage import count_cluster
-    from gpuslice.cli.objects import Objects
-    from gpuslice.present.doubts import not_counted
-    from gpuslice.present.usage import COLUMNS, describe_usage
+    from gpuslice.cli.answers import print_usage
 
-    resources = options.gpu_resources(extra_resource, dra_driver, renamed_resource)
-    cluster = Objects(from_file, kubeconfig, context, api_timeout).cluster(resources)
-    usage, uncounted = count_cluster(cluster, resources), find_uncounted(cluster.nodes, cluster.pods, resources)
-    found = describe_usage(usage, uncounted)
-    if uncounted.resources:
-        warn(not_counted(uncounted))
-    for row in usage.nodes:
-        if row.unknown:
-            warn(f"what is free on {row.units.node} is unknown, because {row.unknown}")
-    if output is options.Format.JSON:
-        print_json(found)
-        return
-    if not usage.nodes:
-        say(
+    filters = scope.Filters(namespace or "", node or "", selector or "")
+    if server and not (demo or from_file):
+        found = filters.ask(server, "usage", server_ca_file, api_timeout)
+        if_none = "No node advertises a GPU. For another resource name, give the exporter --extra-resource."
+    else:
+        from gpuslice.analysis.fractions.uncounted import find_uncounted
+        from gpuslice.analysis.totals import add_up
+        from gpuslice.analysis.usage import count_cluster
+        from gpuslice.cli.objects import Objects
+        from gpuslice.present.usage import describe_usage
+
+        resources, within = options.gpu_resources(extra_resource, dra_driver, renamed_resource), filters.scope()
+        cluster = Objects(from_file, kubeconfig, context, api_timeout, demo=demo).cluster(resources)
+        totals = add_up(cluster, resources, count_cluster(cluster, resources), within, pool_label)
+        found = describe_usage(totals, find_uncounted(cluster.nodes, cluster.pods, resources))
+        if_none = (
             f"None of the {len(cluster.nodes)} nodes advertises a GPU. For another resource name, use --extra-resource."
         )
-    for name, columns in COLUMNS.items():
-        if rows := found.get(name):
-            if name != "nodes":
-                say()
-            print_table([key.upper() for key in columns], ([row[key] for key in columns] for row in rows))
+    if node or selector:
+        if_none = "No node with GPUs matches --node and --selector."
+    print_usage(found | ({"simulated": True} if demo else {}), output, by, narrowed=any(filters), if_none=if_none)

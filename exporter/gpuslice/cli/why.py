@@ -1,11 +1,12 @@
 """`gpuslice why`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from gpuslice.cli import options
-from gpuslice.cli import prometheus as server
+from gpuslice.cli import options, scope
+from gpuslice.cli import prometheus as history
+from gpuslice.model.errors import GpusliceError, UsageError
 
 
 def why(
@@ -18,31 +19,68 @@ def why(
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     api_timeout: options.ApiTimeout = 30.0,
-    prometheus: server.Url = None,
-    cluster: server.Cluster = None,
-    prometheus_token_file: server.TokenFile = None,
-    prometheus_user: server.User = None,
-    prometheus_password_file: server.PasswordFile = None,
-    prometheus_ca_file: server.CaFile = None,
-    prometheus_tenant: server.Tenant = None,
-    prometheus_header: server.Header = None,
-    prometheus_timeout: server.Timeout = 120.0,
+    prometheus: history.Url = None,
+    cluster: history.Cluster = None,
+    prometheus_token_file: history.TokenFile = None,
+    prometheus_user: history.User = None,
+    prometheus_password_file: history.PasswordFile = None,
+    prometheus_ca_file: history.CaFile = None,
+    prometheus_tenant: history.Tenant = None,
+    prometheus_header: history.Header = None,
+    prometheus_timeout: history.Timeout = 120.0,
+    namespace: scope.Namespace = None,
+    node: scope.Node = None,
+    selector: scope.Selector = None,
+    server: scope.Server = None,
+    server_ca_file: scope.ServerCaFile = None,
+    demo: options.Demo = False,
     config: options.Config = None,
 ) -> None:
     """Give the cause for each pending GPU pod. With --prometheus, say what slows a running one."""
+    from gpuslice.cli.answers import print_waits
+
+    filters = scope.Filters(namespace or "", node or "", selector or "")
+    name = f"{namespace}/{pod}" if namespace and pod and "/" not in pod else pod or ""
 
     def waiting() -> None:
-        from gpuslice.cli.objects import Objects
-        from gpuslice.cli.waiting import explain_waiting
+        if server and not (demo or from_file):
+            found = _ask(filters, server, server_ca_file, api_timeout, name)
+        else:
+            from gpuslice.cli.objects import Objects
+            from gpuslice.cli.waiting import explain_waiting
 
-        resources = options.gpu_resources(extra_resource, dra_driver, renamed_resource)
-        explain_waiting(Objects(from_file, kubeconfig, context, api_timeout), resources, pod or "", output)
+            resources, within = options.gpu_resources(extra_resource, dra_driver, renamed_resource), filters.scope()
+            objects = Objects(from_file, kubeconfig, context, api_timeout, demo=demo)
+            found = explain_waiting(objects, resources, name, within) | ({"simulated": True} if demo else {})
+        print_waits(found, output, narrowed=bool(name) or any(filters))
 
-    if prometheus and pod:
+    if demo and name:
+        from gpuslice.cli.running import print_running
+        from gpuslice.server.demo_running import running_in_demo
+
+        if running := running_in_demo(name):
+            print_running(running, output)
+        else:
+            waiting()
+    elif prometheus and name:
         from gpuslice.cli.running import explain_running
 
         secrets = prometheus_token_file, prometheus_user, prometheus_password_file, prometheus_ca_file
-        source = server.connect(prometheus, *secrets, prometheus_tenant, prometheus_header, prometheus_timeout)
-        explain_running(source, pod, cluster, output, waiting)
+        source = history.connect(prometheus, *secrets, prometheus_tenant, prometheus_header, prometheus_timeout)
+        explain_running(source, name, cluster, output, waiting)
     else:
         waiting()
+
+
+def _ask(filters: scope.Filters, url: str, ca_file: str | None, timeout: float, name: str) -> dict[str, Any]:
+    if not name:
+        return filters.ask(url, "why", ca_file, timeout)
+    namespace, _, short = name.rpartition("/")
+    if not short or "/" in namespace:
+        raise UsageError(f"{name!r} is not NAMESPACE/POD")
+    found = scope.Filters(namespace, "", "").ask(url, "why", ca_file, timeout, short)
+    if not (found["pods"] or found["jobs"]):
+        raise GpusliceError(
+            f"the exporter knows no GPU pod or job {name} that waits; without a name, `why` lists those that do"
+        )
+    return found

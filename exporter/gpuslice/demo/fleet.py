@@ -10,6 +10,7 @@ from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.pods import Container, Membership, Owner, Pod, PodSpec, Waiting
 from gpuslice.model.probe import Limits, Trace
 
+DEFAULT_SEED = 1
 _SLICE_NS = 2_000_000
 _SWITCH_NS = 25_000
 

@@ -163,7 +163,7 @@ class SimulatedMachine:
             PodSpec((Container(FrozenMap(requests)),)),
             self._plan.name,
             claims=(PodClaim(f"{work.workload}-gpu"),) if self._plan.dra else (),
-            controller=owner,
+            controller=Owner("ReplicaSet", f"{work.workload}-7d9c6b5f4") if work.kind == "Deployment" else owner,
             workload=owner,
             runtime=Runtime((self._uuid("pod"),)),
             group=Membership(work.kind, work.workload) if work.kind == "PyTorchJob" else None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from gpuslice.analysis.fractions.uncounted import Uncounted
 from gpuslice.analysis.scheduling.work import Doubt, Missing
 from gpuslice.model.cluster import Unread
 from gpuslice.present.wording import some
@@ -25,7 +24,7 @@ def because(doubt: Doubt) -> str:
             return "; ".join(filter(None, (f"it has resource claims, and {doubt.subject}", doubt.detail)))
         case Missing.SELECTOR:
             return f"gpuslice cannot evaluate the selector `{doubt.subject}`: {doubt.detail}"
-        case Missing.ANNOTATION | Missing.CARDS:
+        case Missing.ANNOTATION | Missing.CARDS | Missing.NODES:
             return doubt.subject
         case Missing.NODE_SHARE | Missing.REQUEST_SHARE:
             return "its claims could not be worked out within one pod's share of work"
@@ -40,13 +39,6 @@ def not_checked(kinds: Sequence[Unread]) -> list[str]:
         fix = f" To check them, {kind.fix}." if kind.fix else ""
         sentences.setdefault(subject, f"{subject} were not checked, because {kind.why}.{fix}")
     return list(sentences.values())
-
-
-def not_counted(found: Uncounted) -> str:
-    return (
-        f"the cluster has {some(found.resources, 9)}, which gpuslice does not count; "
-        "to count one as whole GPU units, name it with --extra-resource"
-    )
 
 
 def not_modelled(subject: str, rules: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from gpuslice.analysis.scheduling.jobs.holds import Excess, Hold, Why
 from gpuslice.analysis.scheduling.jobs.waiting import Outlook, WaitingJob
 from gpuslice.analysis.scheduling.jobs.whole_fit import WholeFit
 from gpuslice.present import causes
+from gpuslice.present.doubts import because
 from gpuslice.present.wording import amount_of, counted, number, some
 
 _HOLDS = {
@@ -54,7 +55,9 @@ def job_detail(job: WaitingJob, now: float) -> str:
     sentences = list(hold_sentences(job.hold)) if job.hold else []
     if job.gates and not job.hold:
         sentences.append(f"Its pods wait at the scheduling gate {some(job.gates)}.")
-    if job.outlook and sentences:
+    if job.outlook and sentences and isinstance(job.outlook.finding, findings.Unknown):
+        sentences.append(f"Whether it would then fit is unknown, because {because(job.outlook.finding.doubt)}.")
+    elif job.outlook and sentences:
         once = _ONCE.get(job.hold.why, "Once admitted") if job.hold else "Once past that"
         if findings.would_run(job.outlook.finding):
             sentences.append(f"{once}, it would fit as the cluster is now.")
@@ -85,6 +88,7 @@ def describe_job(job: WaitingJob, now: float) -> dict[str, Any]:
         "cause": job.cause,
         "detail": job_detail(job, now),
         "once_admitted": job.outlook.cause if job.outlook and waits_on else None,
+        "created": job.created,
     }
 
 

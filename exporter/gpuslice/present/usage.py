@@ -1,21 +1,22 @@
 """What `usage` says, as JSON."""
 
+from dataclasses import asdict
 from typing import Any
 
 from gpuslice.analysis.fractions.uncounted import Uncounted
-from gpuslice.analysis.usage import ClusterUsage, NodeRow, PodRow
+from gpuslice.analysis.totals import NamespaceTotal, PoolTotal, Totals
+from gpuslice.analysis.usage import NodeRow, PodRow
 from gpuslice.present.wording import number
 
-COLUMNS = {
-    "nodes": ("node", "resource", "advertised", "allocatable", "held", "free"),
-    "pods": ("namespace", "pod", "node", "resource", "held"),
-    "unused_claims": ("namespace", "unused_claim", "node", "resource", "held"),
-}
-"""Those of each table when it is piped. Scripts count on them, so none is ever added."""
 
-
-def describe_usage(usage: ClusterUsage, uncounted: Uncounted) -> dict[str, Any]:
-    found: dict[str, Any] = {"nodes": list(map(_node, usage.nodes)), "pods": list(map(_pod, usage.pods))}
+def describe_usage(totals: Totals, uncounted: Uncounted) -> dict[str, Any]:
+    usage = totals.usage
+    found: dict[str, Any] = {
+        "nodes": list(map(_node, usage.nodes)),
+        "pods": list(map(_pod, usage.pods)),
+        "pools": list(map(_total, totals.pools)),
+        "namespaces": list(map(_total, totals.namespaces)),
+    }
     if usage.unused_claims:
         found["unused_claims"] = [
             {"namespace": namespace, "unused_claim": claim, "node": node, "resource": driver, "held": number(units)}
@@ -24,6 +25,10 @@ def describe_usage(usage: ClusterUsage, uncounted: Uncounted) -> dict[str, Any]:
     if uncounted.resources:
         found["not_counted"] = uncounted.resources
     return found
+
+
+def _total(total: PoolTotal | NamespaceTotal) -> dict[str, Any]:
+    return {key: number(value) if isinstance(value, float) else value for key, value in asdict(total).items()}
 
 
 def _node(row: NodeRow) -> dict[str, Any]:

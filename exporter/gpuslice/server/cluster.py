@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from gpuslice.analysis.cluster import ClusterReport, analyse_state
@@ -19,6 +20,7 @@ from gpuslice.metrics.jobs import collect_jobs
 from gpuslice.metrics.pending import collect_pending
 from gpuslice.metrics.pools import collect_pools
 from gpuslice.metrics.render import Renderer, render_once
+from gpuslice.model.claims import Claim, ClaimTemplate, DeviceClass, Slice
 from gpuslice.model.cluster import Change, Cluster
 from gpuslice.model.frozen import EMPTY
 from gpuslice.model.health import SourceStatus
@@ -27,7 +29,8 @@ from gpuslice.model.resources import GpuResources
 from gpuslice.present.cluster_page import draw_cluster
 from gpuslice.present.doubts import because
 from gpuslice.present.page import draw_page
-from gpuslice.server.refresh import Rendering
+from gpuslice.server.api import Api, Moment
+from gpuslice.server.refresh import Rendering, Routes
 from gpuslice.sources.health import Health
 
 log = logging.getLogger(__name__)
@@ -62,6 +65,7 @@ class Settings:
     dra_devices: bool = True
     batch_schedulers: frozenset[str] = frozenset()
     prices: Mapping[str, float] = EMPTY
+    simulated: bool = False
 
 
 class ClusterExporter:
@@ -80,6 +84,8 @@ class ClusterExporter:
         self._standing = Samples()
         """The samples that change only when the objects do."""
         self._over_share: set[PodRef] = set()
+        self._api = Api(settings.resources, settings.pool_label, clock, simulated=settings.simulated)
+        self._moment: Moment | None = None
         self.healths = feed.healths
 
     def start(self, stop: threading.Event) -> None:
@@ -95,7 +101,11 @@ class ClusterExporter:
             lambda: draw_page("cluster", [], draw_cluster(report, statuses, now)),
             ready,
             lambda: render_once(own),
+            self.routes(),
         )
+
+    def routes(self) -> Routes:
+        return partial(self._api.answer, self._moment)
 
     def collect(self, own: Samples, samples: Samples) -> tuple[ClusterReport | None, list[SourceStatus]]:
         """`own` gets what is said of the exporter itself."""
@@ -114,11 +124,12 @@ class ClusterExporter:
         state.apply(self._feed.changes())
         if fresh and self._analysed == state.version:
             return
-        self._report, self._standing, self._analysed = None, Samples(), None
+        self._report, self._standing, self._analysed, self._moment = None, Samples(), None, None
         if not fresh:
             return
         state.allowance = Allowance(_ROUND_STEPS, _ROUND_STEPS // 2)
         self._report = analyse_state(state, self._settings.pool_label)
+        self._moment = Moment(state.snapshot(Slice, Claim, ClaimTemplate, DeviceClass), self._report.waits)
         state.sweep()
         collect_pools(self._standing, self._report)
         for claims in self._report.claims:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gpuslice.demo.fleet import Fleet
 from gpuslice.demo.prices import PRICES
@@ -35,7 +35,7 @@ class DemoExporter:
         self._renderer = Renderer()
         self._clock, self._probe_clock = Clock(), Clock()
         self._cluster = ClusterExporter(
-            SimulatedCluster(fleet, self._clock), Settings(prices=PRICES), _nothing, clock=self._clock
+            SimulatedCluster(fleet, self._clock), Settings(prices=PRICES, simulated=True), _nothing, clock=self._clock
         )
         self._nodes = [
             NodeExporter(machine.node.name, GpuResources(), SimulatedNode(machine), self._prober(), clock=self._clock)
@@ -61,6 +61,11 @@ class DemoExporter:
         return self.render_at(time.time())
 
     def render_at(self, now: float) -> Rendering:
+        samples, draw = self.collect_at(now)
+        return Rendering(self._renderer.render(samples), draw, api=self._cluster.routes())
+
+    def collect_at(self, now: float) -> tuple[Samples, Callable[[], str]]:
+        """The samples, and what draws the page."""
         self._clock.now = now
         if not self._has_watched:
             # The guards want to have watched the tenants for a while, and the first scrape is to have samples.
@@ -71,10 +76,7 @@ class DemoExporter:
         collect_build(samples, simulated=True)
         reports = [node.collect(samples, samples) for node in self._nodes]
         cluster, sources = self._cluster.collect(samples, samples)
-        return Rendering(
-            self._renderer.render(samples),
-            lambda: draw_page("demo", reports, draw_cluster(cluster, sources, now), simulated=True),
-        )
+        return samples, lambda: draw_page("demo", reports, draw_cluster(cluster, sources, now), simulated=True)
 
     def _probe(self, now: float) -> None:
         self._probe_clock.now = now

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from http import HTTPStatus
 from typing import Protocol
 
 from gpuslice.metrics.declare import Samples
@@ -25,6 +26,14 @@ _STALLED = 120.0
 _GZIP = 16 + zlib.MAX_WBITS
 
 
+Routes = Callable[[str, str], tuple[HTTPStatus, bytes]]
+"""From a path under /api/ and its query, to a status and JSON."""
+
+
+def _behind(path: str, query: str) -> tuple[HTTPStatus, bytes]:
+    return HTTPStatus.SERVICE_UNAVAILABLE, b'{"error":"its analysis is too far behind; see its log"}'
+
+
 @lru_cache(maxsize=64)
 def _age_family(age: float) -> bytes:
     samples = Samples()
@@ -40,6 +49,7 @@ class Rendering:
     ready: bool = True
     own_families: Callable[[], bytes] = bytes
     """Those that are about the exporter itself."""
+    api: Routes | None = None
 
     @cached_property
     def metrics(self) -> bytes:
@@ -66,7 +76,9 @@ class Rendering:
     def withdrawn(self) -> "Rendering":
         """What is left of it once it is too old."""
         notice = tag("p", "The analysis is too far behind, so its numbers are withdrawn. See the exporter's log.")
-        return Rendering(self.own_families(), lambda: draw_page("is behind", [], notice), self.ready)
+        return Rendering(
+            self.own_families(), lambda: draw_page("is behind", [], notice), self.ready, api=self.api and _behind
+        )
 
 
 class Exporter(Protocol):

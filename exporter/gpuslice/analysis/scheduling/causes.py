@@ -19,7 +19,7 @@ from gpuslice.analysis.scheduling.mute_nodes import not_advertising
 from gpuslice.analysis.scheduling.node_sets import Levels, NodeSet, union
 from gpuslice.analysis.scheduling.request import Request, request_of
 from gpuslice.analysis.scheduling.state import ClusterState
-from gpuslice.analysis.scheduling.work import ON_SOME_NODES, Missing
+from gpuslice.analysis.scheduling.work import ON_SOME_NODES, Doubt, Missing
 from gpuslice.model.pods import Pod, Spread
 
 _NAMED = 3
@@ -90,6 +90,11 @@ def find_cause(case: Case, *, ignore_gates: bool = False) -> tuple[Cause, Findin
 def _gated(case: Case) -> Finding | None:
     gates = case.request.pod.spec.gates
     return findings.Gated(gates) if gates else None
+
+
+def unseen_nodes(state: ClusterState) -> findings.Unknown | None:
+    missing = state.unread("nodes")
+    return findings.Unknown(Doubt(Missing.NODES, missing.why)) if missing else None
 
 
 def _has_room(case: Case) -> Finding | None:
@@ -313,6 +318,7 @@ def _shortage(case: Case) -> Finding:
 
 CAUSES: tuple[tuple[Cause, Callable[[Case], Finding | None]], ...] = (
     (Cause.GATED, _gated),
+    (Cause.OTHER, lambda case: unseen_nodes(case.state)),
     (Cause.OTHER, _has_room),
     (Cause.VOLUME, _no_volume_at_all),
     (Cause.OTHER, _unknown),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from gpuslice.analysis.scheduling import findings
-from gpuslice.analysis.scheduling.causes import RULE_CAUSES, Case, cases_of, find_cause
+from gpuslice.analysis.scheduling.causes import RULE_CAUSES, Case, cases_of, find_cause, unseen_nodes
 from gpuslice.analysis.scheduling.filters import Verdict
 from gpuslice.analysis.scheduling.filters.pod_matching import bear_on_each_other
 from gpuslice.analysis.scheduling.filters.refusal import Reason
@@ -27,6 +27,8 @@ Member = tuple[Case, int]
 def judge_together(state: ClusterState, sets: Sequence[PodSet]) -> tuple[Cause, Finding]:
     """Gates are ignored. The sets are as `as_sets` gives them."""
     pods = sum(each.pods for each in sets)
+    if unknown := unseen_nodes(state):
+        return Cause.OTHER, unknown
     if pods == 1 and (cases := cases_of(state, sets[0].pod)):
         return find_cause(cases[0], ignore_gates=True)
     if fits := fit_together(state, sets):

@@ -46,6 +46,7 @@ class Blocker:
     gang: Gang | None = None
     """The gang with which it was judged."""
     scaling: Scaling | None = None
+    preempting: bool = False
 
     @property
     def is_unsure(self) -> bool:
@@ -96,7 +97,7 @@ class Explainer:
                     yield self._with_its_gang(pod, diagnosis, gang)
                 else:
                     diagnosis = self._with_holders(self._or_rollout(pod, diagnosis))
-                    yield Blocker(pod, diagnosis, None, scaling_for(self.state, [pod]))
+                    yield Blocker(pod, diagnosis, None, scaling_for(self.state, [pod]), _is_preempting(self.state, pod))
 
     def _alone(self, pod: Pod) -> list[Diagnosis]:
         state = self.state
@@ -128,7 +129,7 @@ class Explainer:
             diagnosis = alone._replace(after_gate=None if findings.would_run(finding) else cause)
         else:
             diagnosis = self._with_holders(alone._replace(cause=cause, finding=finding))
-        return Blocker(pod, diagnosis, gang, scaling)
+        return Blocker(pod, diagnosis, gang, scaling, _is_preempting(self.state, pod))
 
     def _or_rollout(self, pod: Pod, diagnosis: Diagnosis) -> Diagnosis:
         if diagnosis.cause not in (Cause.SHORTAGE, Cause.POD_AFFINITY, Cause.NOT_ADVERTISING) or not pod.workload:
@@ -164,7 +165,7 @@ def diagnose(state: ClusterState, request: Request) -> list[Diagnosis]:
     return found
 
 
-def is_preempting(state: ClusterState, pod: Pod) -> bool:
+def _is_preempting(state: ClusterState, pod: Pod) -> bool:
     """A node can also be nominated by an autoscaler, or by the scheduler while it binds volumes and claims."""
     victims = state.pods.on_node[pod.waiting.nominated_node] if pod.waiting else ()
     return any(other.deleting and other.spec.priority < pod.spec.priority for other in victims)

@@ -1,7 +1,7 @@
 """Pools of nodes: what fits in each, and how much of what is free its own demand cannot use."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -42,6 +42,15 @@ class Pool:
     """Where its units are slots on shared cards: the cards' free memory, in cards."""
 
 
+class Demand(NamedTuple):
+    """What one pending pod asks for."""
+
+    resource: str
+    units: int
+    eligible: NodeSet
+    selector: Mapping[str, str]
+
+
 class _Member(NamedTuple):
     """What one node adds to the pool of one resource."""
 
@@ -71,7 +80,7 @@ def build_pools(state: ClusterState, blockers: Sequence[Blocker], label: str | N
     return sorted(pools, key=lambda pool: (pool.name, pool.resource))
 
 
-def unmet_demand(pools: Sequence[Pool], blockers: Iterable[Blocker], label: str | None) -> dict[tuple[str, str], float]:
+def unmet_demand(pools: Sequence[Pool], demands: Iterable[Demand], label: str | None) -> dict[tuple[str, str], float]:
     """Each pod counts once: in the pool where most of its eligible nodes are, or else in the one that it selects."""
     unmet: dict[tuple[str, str], float] = {(pool.name, pool.resource): 0 for pool in pools}
     homes: dict[tuple[str, NodeSet], Pool | None] = {}
@@ -85,12 +94,11 @@ def unmet_demand(pools: Sequence[Pool], blockers: Iterable[Blocker], label: str 
             near, key=lambda pool: (pool.resource == resource, (pool.nodes & eligible).bit_count()), default=None
         )
 
-    for blocker in blockers:
-        asked, selector = blocker.diagnosis, blocker.pod.spec.constraints.node_selector
+    for asked in demands:
         if (key := (asked.resource, asked.eligible)) not in homes:
             homes[key] = home(*key)
         pool = homes[key]
-        selected = selector.get(label, "") if label else node_product(selector)
+        selected = asked.selector.get(label, "") if label else node_product(asked.selector)
         name = pool.name if pool else selected or "none"
         unmet[name, asked.resource] = unmet.get((name, asked.resource), 0) + asked.units
     return unmet

@@ -73,6 +73,11 @@ class ClusterState:
             self._touched.clear()
         return self._nodes
 
+    def snapshot(self, *kinds: type) -> Cluster:
+        """The nodes, the pods and the objects of these other kinds, as they are now."""
+        others = (item for kind in kinds for item in self._objects[kind].values())
+        return Cluster(tuple(self.nodes.listed), tuple(self.of(Pod).values()), tuple(others))
+
     def put(self, item: ClusterObject) -> None:
         self._replace(type(item), item.key, item)
 

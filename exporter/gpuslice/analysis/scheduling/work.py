@@ -18,6 +18,7 @@ class Missing(Enum):
     CLAIM = auto()
     TEMPLATE = auto()
     KIND = auto()
+    NODES = auto()
     SELECTOR = auto()
     ANNOTATION = auto()
     CARDS = auto()

@@ -27,6 +27,7 @@ MAX_REQUEST_BYTES = 32 * 1024
 _IDLE_TIMEOUT = 90.0  # above the usual scrape intervals, so that Prometheus keeps its connection
 _EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _WARNING_INTERVAL = 60.0
+_API = ("/api/v1/usage", "/api/v1/why")
 _TEXT = "text/plain; charset=utf-8"
 _PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
@@ -73,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.touch(self.request)
         # A body is never read, and must not be taken for the next request.
         self.close_connection |= "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
-        path, refresher = self.path.partition("?")[0], self.server.refresher
+        (path, _, query), refresher = self.path.partition("?"), self.server.refresher
         refusal = self.server.access.refusal(
             self.request, self.headers.get("Authorization", ""), self.client_address[0]
         )
@@ -85,7 +86,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._verdict(refresher.healthy, "the refresh loop has stalled")
         elif path == "/readyz":
             self._verdict(bool(rendering and rendering.ready), "not every source has been tried yet")
-        elif path not in ("/", "/metrics"):
+        elif path in _API and rendering and rendering.api:
+            self._send(*rendering.api(path, query), {"Content-Type": "application/json"})
+        elif path not in ("/", "/metrics") and (rendering or path not in _API):
             self._send(HTTPStatus.NOT_FOUND, b"not found; try /, /metrics, /healthz or /readyz\n")
         elif rendering is None:
             self._verdict(False, "there is no current rendering; see the exporter's log")

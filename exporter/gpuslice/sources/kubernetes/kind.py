@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Generic, TypeVar
+from urllib.parse import quote
 
 import msgspec
 
@@ -31,6 +32,7 @@ class Kind(Generic[M]):
     """If given, a command lists the kind only where some pod makes it matter."""
     custom: bool = False
     """Other groups have a kind of this name, or its versions come and go, so the served one is looked up."""
+    namespace: str = ""
 
     @property
     def qualified(self) -> str:
@@ -43,7 +45,8 @@ class Kind(Generic[M]):
 
     @property
     def path(self) -> str:
-        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.plural}"
+        within = f"namespaces/{quote(self.namespace, safe='')}/" if self.namespace else ""
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{within}{self.plural}"
 
     @property
     def query(self) -> dict[str, str]:

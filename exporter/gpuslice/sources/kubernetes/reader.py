@@ -13,7 +13,7 @@ from gpuslice.model.resources import GpuResources
 from gpuslice.sources.kubernetes import catalogue
 from gpuslice.sources.kubernetes.files.dump import SAVE_COMMAND, Dump
 from gpuslice.sources.kubernetes.kind import Complain, Kind
-from gpuslice.sources.kubernetes.kinds.claims import CLAIMS
+from gpuslice.sources.kubernetes.kinds.claims import CLAIMS, TEMPLATES
 from gpuslice.sources.kubernetes.kinds.nodes import NODES
 from gpuslice.sources.kubernetes.kinds.pods import PODS
 from gpuslice.sources.kubernetes.kinds.quotas import QUOTAS
@@ -89,6 +89,20 @@ class Reader:
         if isinstance(self.source, Dump):
             self._check_dump(self.source, pods)
         return Cluster(listed_nodes, pods, tuple(others))
+
+    def one_namespace(self, namespace: str) -> Cluster:
+        """For an account that may not see the cluster: its namespace's pods, jobs, queues and quotas."""
+        pods = self.source.list_all(replace(PODS, namespace=namespace), self._complain)
+        kinds = [
+            replace(kind, namespace=namespace)
+            for kind in (*catalogue.FOR_JOBS, *catalogue.UNDER_QUOTAS, TEMPLATES, CLAIMS)
+        ]
+        with ThreadPoolExecutor(4) as pool:
+            others = [each for found in pool.map(self._optional, kinds) for each in found]
+        unseen = Unread(
+            NODES.plural, "this account may not read the nodes and the other namespaces' pods", "", Reason.FORBIDDEN
+        )
+        return Cluster((), pods, (*others, unseen))
 
     def _nodes(self) -> tuple[Any, ...]:
         if isinstance(self.source, Dump) and not self.source.has(NODES):

@@ -15,11 +15,10 @@ def refuse(state: ClusterState, request: Request) -> tuple[Refusal, ...]:
     constraints = request.pod.spec.constraints
 
     def work_out() -> tuple[Refusal, ...]:
-        barred = _by_condition(state, lambda node: barring_taints(constraints, node))
         unavailable = _by_condition(state, lambda node: not is_available(node, constraints))
         return (
             Refusal(Reason.SELECTOR, state.nodes.all & ~selected(state, constraints)),
-            Refusal(Reason.TAINT, barred),
+            Refusal(Reason.TAINT, tainted_for_good(state, constraints)),
             Refusal(Reason.UNAVAILABLE, unavailable),
         )
 
@@ -32,6 +31,11 @@ def selected(state: ClusterState, constraints: Constraints) -> NodeSet:
     for key, value in constraints.node_selector.items():
         nodes &= index.by_label(key).get(value, 0)
     return nodes
+
+
+def tainted_for_good(state: ClusterState, constraints: Constraints) -> NodeSet:
+    """The taints for cordon, readiness and removal aside."""
+    return _by_condition(state, lambda node: barring_taints(constraints, node))
 
 
 def tainted(state: ClusterState, constraints: Constraints) -> NodeSet:

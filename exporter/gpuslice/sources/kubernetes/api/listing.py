@@ -75,20 +75,32 @@ def _patiently(connection: Connection, path: str, query: dict[str, Any]) -> tupl
     return connection.begin(path, query)
 
 
+Progress = Callable[[Kind[Any], int], None]
+"""Told after each page how many objects of a kind have come."""
+
+
 class Lister:
     """An API server as a source of whole lists."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, progress: Progress | None = None) -> None:
         self.connection = connection
         self._discovery = Discovery(connection)
+        self._progress = progress
 
     def list_all(self, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
-        return list_all(self.connection, self._discovery.as_served(kind), complain)
+        return list_all(self.connection, self._discovery.as_served(kind), complain, self._progress)
 
 
-def list_all(connection: Connection, kind: Kind[M], complain: Complain) -> tuple[M, ...]:
+def list_all(
+    connection: Connection, kind: Kind[M], complain: Complain, progress: Progress | None = None
+) -> tuple[M, ...]:
     def attempt() -> tuple[M, ...]:
-        return tuple(value for _, page in pages(connection, kind, complain) for value in page.values())
+        found: list[M] = []
+        for _, page in pages(connection, kind, complain):
+            found += page.values()
+            if progress:
+                progress(kind, len(found))
+        return tuple(found)
 
     try:
         return attempt()

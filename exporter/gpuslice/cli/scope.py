@@ -1,0 +1,50 @@
+"""The options with which `usage` and `why` are narrowed, or sent to a cluster exporter."""
+
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+from gpuslice.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from gpuslice.analysis.scope import Scope
+
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Only the pods of this namespace.")
+]
+Node = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Only this node, and the pods that are or could be on it.")
+]
+Selector = Annotated[
+    str | None,
+    typer.Option(
+        "--selector", "-l", metavar="SELECTOR", help="Only the nodes with these labels, as kubectl takes them."
+    ),
+]
+Server = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Ask this cluster exporter, which is fast and needs no access to the cluster."),
+]
+ServerCaFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="The CA that signed the exporter's certificate.")
+]
+
+
+class Filters(NamedTuple):
+    namespace: str
+    node: str
+    selector: str
+
+    def scope(self) -> "Scope":
+        from gpuslice.analysis.scope import Scope
+        from gpuslice.model.selectors import parse_selector
+
+        try:
+            return Scope(self.namespace, self.node, parse_selector(self.selector))
+        except ValueError as error:
+            raise UsageError(f"bad --selector: {error}") from None
+
+    def ask(self, url: str, route: str, ca_file: str | None, timeout: float, name: str = "") -> dict[str, Any]:
+        from gpuslice.sources.cluster_exporter import ask_exporter
+
+        return ask_exporter(url, route, {**self._asdict(), "name": name}, ca_file, timeout)

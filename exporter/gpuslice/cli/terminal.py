@@ -1,0 +1,162 @@
+"""`usage` and `why` on a terminal: a summary first, in colour, and only as many rows as a person reads."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from gpuslice.cli.output import printable
+from gpuslice.present import stories
+from gpuslice.present.stories import Row, Story
+from gpuslice.present.wording import counted
+
+_BAR = 20
+_MOST_ROWS = 40
+_MOST_STORIES = 12
+_ORDINARY = ("gated", "queued", "queue_quota", "suspended")
+_MOVES_HELP = ("fragmentation", "cpu_memory", "mig_layout")
+
+
+def _text(value: object, style: str = "") -> Text:
+    return value if isinstance(value, Text) else Text(printable("-" if value is None else str(value)), style)
+
+
+def _table(console: Console, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    listed = list(rows)
+    for number, title in enumerate(header):
+        is_number = all(isinstance(row[number], int | float | None) for row in listed)
+        table.add_column(title, justify="right" if is_number else "left", overflow="fold")
+    for row in listed:
+        table.add_row(*map(_text, row))
+    console.print(table)
+
+
+def _bar(console: Console, held: float, free: float, total: float) -> Text:
+    """Held, free, and the rest that is unavailable. Each has its own mark, so that it reads without colour."""
+    marks = "#.x" if console.options.ascii_only else "█░╳"  # noqa: RUF001
+    scale = _BAR / max(total, held, 1e-9)
+    ends = round(held * scale), round((held + free) * scale), _BAR if total else 0
+    widths = ends[0], ends[1] - ends[0], ends[2] - ends[1]
+    return Text.assemble(
+        *((mark * n, style) for mark, n, style in zip(marks, widths, ("blue", "green", "red"), strict=True))
+    )
+
+
+def _cause(cause: str) -> Text:
+    return _text(cause, "dim" if cause in _ORDINARY else "red" if cause in _MOVES_HELP else "yellow")
+
+
+def show_pools(console: Console, pools: Sequence[Row]) -> None:
+    header = ("POOL", "RESOURCE", "GPUS", "UNITS", "HELD", "FREE", "PENDING", "")
+    keys = ("pool", "resource", "gpus", "advertised", "held", "free", "pending")
+    rows = ((*map(each.get, keys), _bar(console, each["held"], each["free"], each["advertised"])) for each in pools)
+    _table(console, header, rows)
+
+
+def show_usage(found: Mapping[str, Any], by: str | None, *, narrowed: bool) -> None:
+    console, nodes, pods = Console(highlight=False), found["nodes"], found["pods"]
+    if by == "namespace":
+        most = max((each["gpus"] or 0 for each in found["namespaces"]), default=0)
+        keys = ("namespace", "resource", "pods", "held", "gpus", "pending")
+        ranked = sorted(found["namespaces"], key=lambda each: -(each["gpus"] or 0))
+        rows = (
+            (*map(each.get, keys), _bar(console, each["gpus"] or 0, most - (each["gpus"] or 0), most))
+            for each in ranked
+        )
+        _table(console, (*(key.upper() for key in keys), ""), rows)
+        return
+    known = [each["gpus"] for each in found["pools"] if each["gpus"] is not None]
+    cards = f"{'' if len(known) == len(found['pools']) else 'at least '}{counted(round(sum(known), 1), 'GPU')}"
+    names = counted(len({each["node"] for each in nodes}), "node")
+    console.print(_text(f"{cards[:1].upper()}{cards[1:]} on {names}, held by {counted(len(pods), 'pod')}.", "bold"))
+    show_pools(console, found["pools"])
+    if by:
+        return
+    if narrowed or len(nodes) <= _MOST_ROWS:
+        _show_nodes(console, nodes)
+    elif troubled := [each for each in nodes if each["state"] != "available" or each["free"] is None]:
+        _show_nodes(console, troubled[:_MOST_ROWS])
+    if narrowed or len(pods) <= _MOST_ROWS:
+        _show_rows(console, pods, ("namespace", "pod", "node", "resource", "held", "gpus"))
+    _show_rows(
+        console, found.get("unused_claims", ())[:_MOST_ROWS], ("namespace", "unused_claim", "node", "resource", "held")
+    )
+    if not narrowed and max(len(nodes), len(pods)) > _MOST_ROWS:
+        console.print(_text("\nFor every node and pod, narrow this with -n, --node or -l, or pipe it.", "dim"))
+
+
+def _show_nodes(console: Console, nodes: Sequence[Row]) -> None:
+    def cells(row: Row) -> tuple[object, ...]:
+        state = "unknown" if row["free"] is None else row["state"]
+        free = row["free"] if state == "available" else 0
+        shown = _text(state, "" if state == "available" else "red")
+        bar = _bar(console, row["held"], free, row["advertised"])
+        return (
+            row["node"],
+            row["product"],
+            row["resource"],
+            row["sharing"],
+            shown,
+            row["advertised"],
+            row["held"],
+            free,
+            bar,
+        )
+
+    console.print()
+    _table(console, ("NODE", "PRODUCT", "RESOURCE", "SHARING", "STATE", "UNITS", "HELD", "FREE", ""), map(cells, nodes))
+
+
+def _show_rows(console: Console, rows: Sequence[Row], keys: Sequence[str]) -> None:
+    if rows:
+        console.print()
+        _table(console, [key.upper() for key in keys], ([row[key] for key in keys] for row in rows))
+
+
+def show_waits(found: Mapping[str, Any], now: float, *, narrowed: bool) -> None:
+    console, pods, jobs = Console(highlight=False), found["pods"], found["jobs"]
+    if len(pods) + len(jobs) > 1:
+        _show_causes(console, pods, jobs)
+    left_out = False
+    for rows, header, cells, told in (
+        (pods, stories.POD_COLUMNS, stories.pod_cells, stories.pod_stories(pods)),
+        (jobs, stories.JOB_COLUMNS, stories.job_cells, stories.job_stories(jobs)),
+    ):
+        if rows and (narrowed or len(rows) <= _MOST_ROWS):
+            console.print()
+            _table(console, header, ((*cells(row, now)[:-1], _cause(row["cause"])) for row in rows))
+        elif rows:
+            left_out, told = True, _one_of_each_cause(told)
+        for title, cause, (detail, *rest), _ in told:
+            console.print(Text.assemble("\n", _text(title, "bold")))
+            lines = [Text.assemble(_cause(cause), ": ", _text(detail)), *(_text(line, "dim") for line in rest)]
+            console.print(Padding(Text("\n").join(lines), (0, 0, 0, 2), expand=False))
+    if left_out:
+        console.print(
+            _text("\nThat is one example of each cause. For all, name a pod, narrow with -n, or pipe this.", "dim")
+        )
+
+
+def _one_of_each_cause(told: Sequence[Story]) -> list[Story]:
+    examples: dict[str, Story] = {}
+    for story in sorted(told, key=lambda story: -story.pods):
+        examples.setdefault(story.cause, story)
+    return list(examples.values())[:_MOST_STORIES]
+
+
+def _show_causes(console: Console, pods: Sequence[Row], jobs: Sequence[Row]) -> None:
+    by_pods, by_jobs = (Counter(row["cause"] for row in rows) for rows in (pods, jobs))
+    waiting = [counted(len(rows), noun) for rows, noun in ((pods, "pod"), (jobs, "job")) if rows]
+    console.print(_text(f"{' and '.join(waiting)} wait for GPUs.", "bold"))
+    ranked = (by_pods + by_jobs).most_common()
+    mark = "#" if console.options.ascii_only else "█"
+    rows = (
+        (_cause(cause), by_pods[cause], by_jobs[cause], _text(mark * max(1, round(_BAR * n / ranked[0][1])), "blue"))
+        for cause, n in ranked
+    )
+    _table(console, ("CAUSE", "PODS", "JOBS", ""), rows)

@@ -1,0 +1,91 @@
+"""The routes under /api/v1/, which give the JSON of `usage` and `why`. No request can make them cost more."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import parse_qsl
+
+import msgspec
+
+from gpuslice.analysis.fractions.uncounted import Uncounted, find_uncounted
+from gpuslice.analysis.scope import Scope
+from gpuslice.analysis.totals import add_up
+from gpuslice.analysis.usage import ClusterUsage, count_cluster
+from gpuslice.analysis.waits import Waits
+from gpuslice.model.cluster import Cluster
+from gpuslice.model.resources import GpuResources
+from gpuslice.model.selectors import parse_selector
+from gpuslice.present.usage import describe_usage
+from gpuslice.present.why import describe_waits
+
+_MOST_WAITING = 4
+_USAGE_LIFE = 5.0
+"""Counting all pods is the costly part, so one count serves for this many seconds."""
+_PARAMETERS = {"namespace", "node", "selector", "name"}
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """What the routes answer from. Nothing in it changes, so any thread may read it."""
+
+    cluster: Cluster
+    waits: Waits
+
+
+class Api:
+    def __init__(
+        self, resources: GpuResources, pool_label: str | None, clock: Callable[[], float], *, simulated: bool
+    ) -> None:
+        self._resources, self._pool_label, self._clock = resources, pool_label, clock
+        self._marks = {"simulated": True} if simulated else {}
+        self._places = threading.Semaphore(_MOST_WAITING)
+        self._one_at_a_time = threading.Lock()
+        self._counted: tuple[float, Cluster, ClusterUsage, Uncounted] | None = None
+        self._rested_at = 0.0
+
+    def answer(self, moment: Moment | None, path: str, query: str) -> tuple[HTTPStatus, bytes]:
+        try:
+            asked = dict(parse_qsl(query, max_num_fields=len(_PARAMETERS)))
+            if unknown := asked.keys() - _PARAMETERS:
+                raise ValueError(f"{min(unknown)!r} is no parameter; there are {', '.join(sorted(_PARAMETERS))}")
+            scope = Scope(asked.get("namespace", ""), asked.get("node", ""), parse_selector(asked.get("selector", "")))
+        except ValueError as error:
+            return refusal(HTTPStatus.BAD_REQUEST, str(error))
+        if moment is None:
+            return refusal(HTTPStatus.SERVICE_UNAVAILABLE, "it has no current view of the cluster; see its log")
+        if not self._places.acquire(blocking=False):
+            return refusal(HTTPStatus.TOO_MANY_REQUESTS, "it is busy with other requests; try again in a moment")
+        try:
+            with self._one_at_a_time:
+                # Resting as long as the last answer took leaves at least half of the time to the analysis.
+                time.sleep(max(0, self._rested_at - time.monotonic()))
+                started = time.thread_time()
+                found = (
+                    self._usage(moment, scope)
+                    if path.endswith("/usage")
+                    else self._why(moment, scope, asked.get("name", ""))
+                )
+                body = msgspec.json.encode({**found, **self._marks})
+                self._rested_at = time.monotonic() + time.thread_time() - started
+        finally:
+            self._places.release()
+        return HTTPStatus.OK, body
+
+    def _usage(self, moment: Moment, scope: Scope) -> Mapping[str, Any]:
+        if self._counted is None or (self._counted[1] is not moment.cluster and time.monotonic() > self._counted[0]):
+            cluster, resources = moment.cluster, self._resources
+            counts = count_cluster(cluster, resources), find_uncounted(cluster.nodes, cluster.pods, resources)
+            self._counted = time.monotonic() + _USAGE_LIFE, cluster, *counts
+        _, cluster, usage, uncounted = self._counted
+        return describe_usage(add_up(cluster, self._resources, usage, scope, self._pool_label), uncounted)
+
+    def _why(self, moment: Moment, scope: Scope, name: str) -> Mapping[str, Any]:
+        waits = moment.waits.named(scope.namespace, name) if name else moment.waits.within(scope)
+        return describe_waits(waits, self._clock())
+
+
+def refusal(status: HTTPStatus, text: str) -> tuple[HTTPStatus, bytes]:
+    return status, msgspec.json.encode({"error": text})

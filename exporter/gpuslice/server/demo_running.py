@@ -1,0 +1,65 @@
+"""A running pod of the demo's fleet, as a Prometheus that had scraped the demo would know it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from gpuslice.analysis.running_devices import BY_DEVICE, devices_of
+from gpuslice.demo.fleet import DEFAULT_SEED, Fleet
+from gpuslice.metrics.declare import Distribution, Samples
+from gpuslice.model.history import Key
+from gpuslice.model.running import WINDOW_MINUTES, RunningPod
+from gpuslice.server.demo import DemoExporter
+
+_SCRAPE_INTERVAL = 30
+
+
+def running_in_demo(name: str) -> RunningPod | None:
+    now, (namespace, _, short) = time.time(), name.rpartition("/")
+    fleet = Fleet(DEFAULT_SEED, now)
+    pod = next(
+        (p for p in fleet.cluster(now).pods if p.node and p.name == short and namespace in ("", p.namespace)), None
+    )
+    if pod is None:
+        return None
+    fleet.machines = [machine for machine in fleet.machines if machine.node.name == pod.node]
+    exporter = DemoExporter(fleet)
+    scrapes = [exporter.collect_at(now - ago)[0] for ago in range(60 * WINDOW_MINUTES, -1, -_SCRAPE_INTERVAL)]
+    return RunningPod("", pod.ref, pod.node, tuple(devices_of(_Scraped(pod.node, scrapes), pod.ref)), simulated=True)
+
+
+class _Scraped:
+    def __init__(self, name: str, scrapes: Sequence[Samples]) -> None:
+        self.name, self._scrapes = name, scrapes
+
+    def latest(self, metric: str, by: Key = BY_DEVICE) -> dict[Key, float]:
+        return _values(self._scrapes[-1], metric, by)
+
+    def mean(self, metric: str, by: Key = BY_DEVICE) -> dict[Key, float]:
+        return self._over_time(fmean, metric, by)
+
+    def peak(self, metric: str) -> dict[Key, float]:
+        return self._over_time(max, metric, BY_DEVICE)
+
+    def rate(self, metric: str) -> dict[Key, float]:
+        return self._over_time(lambda values: (values[-1] - values[0]) / (60 * WINDOW_MINUTES), metric, BY_DEVICE)
+
+    def _over_time(self, reduce: Callable[[list[float]], float], metric: str, by: Key) -> dict[Key, float]:
+        series = defaultdict(list)
+        for scrape in self._scrapes:
+            for key, value in _values(scrape, metric, by).items():
+                series[key].append(value)
+        return {key: reduce(values) for key, values in series.items()}
+
+
+def _values(scrape: Samples, name: str, by: Key) -> dict[Key, float]:
+    found = {}
+    for metric, series in scrape.by_metric.items():
+        if name in (metric.name, f"{metric.name}_sum", f"{metric.name}_count"):
+            for labels, value in series.items():
+                named = dict(zip(metric.labels, labels, strict=True))
+                if isinstance(value, Distribution):
+                    value = value.total if name.endswith("_sum") else value.count
+                found[tuple(named.get(label, "") for label in by)] = float(value)
+    return found
