@@ -6,13 +6,12 @@ from typing import Any
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from gpuslice.cli.output import printable
 from gpuslice.present import stories
 from gpuslice.present.stories import Row, Story
-from gpuslice.present.wording import counted
+from gpuslice.present.wording import counted, number
 
 _BAR = 20
 _MOST_ROWS = 40
@@ -22,18 +21,26 @@ _MOVES_HELP = ("fragmentation", "cpu_memory", "mig_layout")
 
 
 def _text(value: object, style: str = "") -> Text:
+    if isinstance(value, float):
+        value = number(round(value, 2))
     return value if isinstance(value, Text) else Text(printable("-" if value is None else str(value)), style)
 
 
 def _table(console: Console, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    listed = list(rows)
-    for number, title in enumerate(header):
-        is_number = all(isinstance(row[number], int | float | None) for row in listed)
-        table.add_column(title, justify="right" if is_number else "left", overflow="fold")
-    for row in listed:
-        table.add_row(*map(_text, row))
-    console.print(table)
+    """A column with no title is a bar, which a narrow terminal does without. No name is ever cut or folded."""
+    columns = list(zip(header, *rows, strict=True))
+    cells = [[_text(title, "bold"), *map(_text, values)] for title, *values in columns]
+    widths = [max(cell.cell_len for cell in column) for column in cells]
+    if not header[-1] and sum(widths) + 2 * (len(widths) - 1) > console.width:
+        del cells[-1], widths[-1]
+    for column, width, (_, *values) in zip(cells, widths, columns, strict=False):
+        is_number = all(isinstance(value, int | float | None) for value in values)
+        for cell in column:
+            cell.align("right" if is_number else "left", width)
+    for row in zip(*cells, strict=True):
+        line = Text("  ").join(row)
+        line.rstrip()
+        console.print(line, soft_wrap=True)
 
 
 def _bar(console: Console, held: float, free: float, total: float) -> Text:
@@ -72,8 +79,9 @@ def show_usage(found: Mapping[str, Any], by: str | None, *, narrowed: bool) -> N
         return
     known = [each["gpus"] for each in found["pools"] if each["gpus"] is not None]
     cards = f"{'' if len(known) == len(found['pools']) else 'at least '}{counted(round(sum(known), 1), 'GPU')}"
+    holders = counted(len({(each["namespace"], each["pod"]) for each in pods}), "pod")
     names = counted(len({each["node"] for each in nodes}), "node")
-    console.print(_text(f"{cards[:1].upper()}{cards[1:]} on {names}, held by {counted(len(pods), 'pod')}.", "bold"))
+    console.print(_text(f"{cards[:1].upper()}{cards[1:]} on {names}, held by {holders}.", "bold"))
     show_pools(console, found["pools"])
     if by:
         return

@@ -39,7 +39,11 @@ def _read(objects: Objects, resources: GpuResources, name: str, scope: Scope) ->
         try:
             cluster = objects.one_namespace(namespace)
         except SourceError:
-            raise error from None
+            raise SourceError(
+                f"{error}; or name a namespace whose pods it may list with -n, which {namespace} is not; "
+                "or ask the cluster exporter with --server URL",
+                error.reason,
+            ) from None
     warn(
         f"this account may not list all nodes and pods, so only the namespace {namespace} was read, and gpuslice "
         "cannot see what is free; for the full answer, ask the cluster exporter with --server URL"

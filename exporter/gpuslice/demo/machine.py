@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import repeat
 
-from gpuslice.demo.blueprint import GIB, Machine, Work
+from gpuslice.demo.blueprint import GIB, H100, Machine, Work
 from gpuslice.demo.scenario import product_label
 from gpuslice.model.claims import Allocation, Capacity, Claim, DeviceKey, Slice, SliceDevice
 from gpuslice.model.devices import (
@@ -30,7 +30,7 @@ from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.health import SourceStatus
 from gpuslice.model.kubelet import Assignment, Claimed, KubeletReading, Unit
 from gpuslice.model.nodes import Node
-from gpuslice.model.pods import Container, Membership, Owner, Pod, PodClaim, PodSpec, Rejection, Runtime
+from gpuslice.model.pods import Constraints, Container, Membership, Owner, Pod, PodClaim, PodSpec, Rejection, Runtime
 from gpuslice.model.resources import GPU, HAMI, MIG_PREFIX, NVIDIA_DRIVER, find_mig_profile
 from gpuslice.model.snapshot import NodeObjects, NodeSnapshot
 
@@ -157,10 +157,12 @@ class SimulatedMachine:
         )
         if self._plan.hami:
             requests |= {HAMI.memory: shares[0].memory, HAMI.cores: work.promised_cores}
+        # The training pool's pods select their product, so that `defrag` may move them.
+        selector = {f"{GPU}.product": product_label(self._plan.product)} if self._plan.product is H100 else {}
         pod = Pod(
             work.namespace,
             f"{work.workload}-{''.join(self._random.choices('bcdfghjklmnpqrstvwxz2456789', k=5))}",
-            PodSpec((Container(FrozenMap(requests)),)),
+            PodSpec((Container(FrozenMap(requests)),), constraints=Constraints(node_selector=FrozenMap(selector))),
             self._plan.name,
             claims=(PodClaim(f"{work.workload}-gpu"),) if self._plan.dra else (),
             controller=Owner("ReplicaSet", f"{work.workload}-7d9c6b5f4") if work.kind == "Deployment" else owner,
