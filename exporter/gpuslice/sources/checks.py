@@ -85,8 +85,9 @@ def _check_permissions(connection: Connection, discovery: Discovery, kind: Kind[
         return "allowed"
 
     def watching() -> str:
-        path = discovery.as_served(kind).path
-        with connection.stream(path, {"watch": "true", "fieldSelector": "metadata.name=-", "timeoutSeconds": 1}, 5):
+        # With no resource version, the server first waits up to 3 seconds for its cache to catch up.
+        query = {"watch": "true", "fieldSelector": "metadata.name=-", "resourceVersion": 0, "timeoutSeconds": 1}
+        with connection.stream(discovery.as_served(kind).path, query, 5):
             return "allowed"
 
     yield (listed := _attempt(f"list {kind.qualified}", listing))
