@@ -228,7 +228,10 @@ def test_with_the_operators_crds(plane, helm, tmp_path):
     add_kinds(plane, "monitoring.coreos.com", OPERATOR_KINDS)
     helm("install")
     objects = installed(plane, ",".join(OPERATOR_KINDS))
-    assert objects["PrometheusRule", "gpuslice"]["spec"] == yaml.safe_load(RULES.read_text())
+    shipped = yaml.safe_load(RULES.read_text())
+    for rule in (rule for group in shipped["groups"] for rule in group["rules"] if "alert" in rule):
+        del rule["annotations"]["dashboard_url"]  # No Grafana is given.
+    assert objects["PrometheusRule", "gpuslice"]["spec"] == shipped
     assert objects["PodMonitor", "gpuslice"]["spec"]["podMetricsEndpoints"][0]["honorLabels"] is True
 
     alerts = {
