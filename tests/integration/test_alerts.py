@@ -28,7 +28,7 @@ from tests.support.monitoring import (
 from tests.support.objects import node, pod
 from tests.support.programs import ROOT
 from tests.support.waiting import eventually, until_equal
-from tests.support.workloads import CASE_18, carry_out, pods_start, scatter
+from tests.support.workloads import SCATTERED, carry_out, pods_start, scatter
 
 START = 1_800_000_000
 
@@ -40,7 +40,7 @@ def test_each_alert_fires_stays_silent_and_resolves():
 
 
 @pytest.mark.parametrize("honoured", [True, False])
-def test_case_20_alerts_name_the_workload_while_two_exporters_overlap(tmp_path, honoured):
+def test_alerts_name_the_workload_while_two_exporters_overlap(tmp_path, honoured):
     def scraped(labels):
         own = {
             f"exported_{key}" if key in ("namespace", "pod") and not honoured else key: labels[key] for key in labels
@@ -194,7 +194,7 @@ def test_scattered_gpus_page_and_defrags_plan_resolves_it(cluster, start, tmp_pa
         rule["for"] = "2s"
     (tmp_path / "rules.yaml").write_text(json.dumps(rules))
     with pods_start(cluster), Alertmanager(tmp_path) as manager:
-        scatter(cluster, CASE_18)
+        scatter(cluster, SCATTERED)
         cluster.create(node("spare", unschedulable=True))
         exporters = [
             start("cluster", env=cluster.environment),

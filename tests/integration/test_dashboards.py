@@ -26,7 +26,7 @@ OWN_POD = {"namespace": "monitoring", "pod": "gpuslice-x"}
 
 @pytest.fixture(scope="module", params=["plain", "relabelled"])
 def prometheus(request, tmp_path_factory):
-    """`relabelled` has a cluster label, the exporter's own pod and namespace (case 20), and two exporters at once."""
+    """`relabelled` has a cluster label, the exporter's own pod and namespace, and two exporters at once."""
     folder, labels = (
         tmp_path_factory.mktemp("prometheus"),
         {} if request.param == "plain" else {"cluster": "c", **OWN_POD},

@@ -8,7 +8,7 @@ from tests.support.exporters import report, run
 from tests.support.monitoring import assert_scrape_alerts
 from tests.support.objects import GPU, node, pod
 from tests.support.waiting import eventually, until_equal
-from tests.support.workloads import CASE_18, arrange, carry_out, pods_start, scatter
+from tests.support.workloads import SCATTERED, arrange, carry_out, pods_start, scatter
 
 
 @pytest.fixture(autouse=True)
@@ -32,8 +32,8 @@ def mend(cluster, waiting, *flags):
     return plan
 
 
-def test_case_18(cluster, start, tmp_path):
-    scatter(cluster, CASE_18)
+def test_scattered_free_units_are_reported_and_a_plan_gathers_them(cluster, start, tmp_path):
+    scatter(cluster, SCATTERED)
     cluster.create(node("spare", unschedulable=True))
     exporter = start("cluster", env=cluster.environment).ready()
     scrape = exporter.scrape()

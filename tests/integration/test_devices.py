@@ -111,7 +111,7 @@ def test_gpm_gives_mig_utilisation_and_context_switches(driver, start_node):
     until_equal(lambda: len(driver.events("gpmAlloc")) - len(driver.events("gpmFree")), 0)
 
 
-def test_case_7_repartitioning(driver, start_node):
+def test_repartitioning_leaves_no_series_of_the_old_devices(driver, start_node):
     driver.set(mig_card(0, *(mig(number, "1g.10gb") for number in range(7))))
     exporter = start_node()
     assert len(exporter.scrape().series("device_info", kind="mig")) == 7
@@ -127,7 +127,7 @@ def test_case_7_repartitioning(driver, start_node):
     }
 
 
-def test_case_12_losing_access_to_the_driver(cluster, driver, start_node, tmp_path):
+def test_losing_access_to_the_driver_is_not_taken_for_a_lost_card(cluster, driver, start_node, tmp_path):
     cluster.create(node("gpu-0"))
     driver.set(card())
     exporter = start_node("--stale-after", "2s")
@@ -147,7 +147,7 @@ def test_case_12_losing_access_to_the_driver(cluster, driver, start_node, tmp_pa
 
 
 @no_real_driver
-def test_case_12_a_node_that_never_had_a_driver_or_cluster(start, tmp_path):
+def test_a_node_that_never_had_a_driver_or_cluster_serves_and_raises_no_alert(start, tmp_path):
     exporter = start("node", "--interval", "100ms").ready()
     scrape = exporter.until(lambda scrape: scrape.value("source_errors_total", source="nvml") > 5, True)
     assert scrape.by("source_down_info", "source", "reason", node=socket.gethostname()).keys() == {
@@ -159,7 +159,7 @@ def test_case_12_a_node_that_never_had_a_driver_or_cluster(start, tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["hang", "crash"])
-def test_case_13_an_nvml_call_that_never_returns(driver, start_node, fault):
+def test_nvml_is_read_again_after_a_call_that_never_returns(driver, start_node, fault):
     driver.set(card())
     exporter = start_node("--driver-timeout", "2s", "--stale-after", "1s")
     exporter.until(lambda scrape: scrape.value("device_power_watts"), 61.5)
@@ -173,7 +173,7 @@ def test_case_13_an_nvml_call_that_never_returns(driver, start_node, fault):
     exporter.until(lambda scrape: scrape.value("device_power_watts"), 61.5)
 
 
-def test_case_13_scrapes_go_on_while_a_call_hangs(driver, start_node):
+def test_scrapes_go_on_while_a_call_hangs(driver, start_node):
     driver.set(card())
     exporter = start_node("--driver-timeout", "24h", "--stale-after", "1s")
     driver.set(card(fail={"nvmlDeviceGetPowerUsage": "hang"}))
@@ -182,7 +182,7 @@ def test_case_13_scrapes_go_on_while_a_call_hangs(driver, start_node):
     assert scrape.labels("source_down_info", source="nvml")["reason"] == "timeout"
 
 
-def test_case_13_a_child_that_cannot_be_reaped_gets_no_successor(driver, start_node):
+def test_a_child_that_cannot_be_reaped_gets_no_successor(driver, start_node):
     driver.set(card())
     exporter = start_node("--driver-timeout", "2s")
     [child] = exporter.children("gpuslice-nvml")
@@ -210,7 +210,7 @@ GB10 = card(name="NVIDIA GB10", total=None, busy=40)
     ],
     ids=["no NVML", "junk NVML", "GB10", "GB10 with no CUDA"],
 )
-def test_case_14_integrated_gpus(driver, proc, start_node, cards, cuda, faults, busy):
+def test_an_integrated_gpu_reports_the_hosts_memory(driver, proc, start_node, cards, cuda, faults, busy):
     driver.set(*cards, cuda_devices=cuda, fail=faults)
     scrape = start_node().scrape()
     assert scrape.by("device_info", "uuid", "kind") == {(uuid(0), "integrated"): 1}
@@ -219,7 +219,7 @@ def test_case_14_integrated_gpus(driver, proc, start_node, cards, cuda, faults, 
     assert memory == pytest.approx([15.3, 1.8])
 
 
-def test_case_16_nothing_holds_the_driver_between_samples(driver, start_node):
+def test_nothing_holds_the_driver_between_samples(driver, start_node):
     driver.set(card(0), card(1, fail={"all": gpu.GPU_IS_LOST}))
     start_node("--interval", "24h")
     assert [event[1] for event in driver.events("nvmlInit", "nvmlShutdown")] == ["nvmlInit", "nvmlShutdown"]

@@ -63,7 +63,7 @@ def units(scrape):
     ]
 
 
-def test_case_19_a_claim_shared_by_two_pods(plane, start, tmp_path):
+def test_a_claim_shared_by_two_pods_is_counted_once(plane, start, tmp_path):
     shared = claim("shared")
     place(plane, cards("a", 8), shared, user("one", shared), user("two", shared))
     scrape = start("cluster", env=plane.environment).ready().scrape()
@@ -85,7 +85,7 @@ def test_case_19_a_claim_shared_by_two_pods(plane, start, tmp_path):
     assert report("usage", "--from-file", tmp_path / "dump") == live
 
 
-def test_case_19_a_403_turns_off_only_the_dra_source(plane, start):
+def test_a_403_turns_off_only_the_dra_source(plane, start):
     place(plane, cards("a", 8), node("c", 4))
     flags = ["--kubeconfig", plane.write_kubeconfig("no-dra", token=plane.account("no-dra", "nodes", "pods"))]
     for exporter in (start("cluster", *flags), start("node", "--node-name", "c", *NO_DRIVER, *flags)):
@@ -99,7 +99,7 @@ def test_case_19_a_403_turns_off_only_the_dra_source(plane, start):
     assert "DRA devices are left out" in done.stderr and GPU in done.stdout
 
 
-def test_case_19_a_cluster_with_only_a_beta_version_is_not_broken(tmp_path, start):
+def test_a_cluster_with_only_a_beta_version_is_not_broken(tmp_path, start):
     served = ["--runtime-config=resource.k8s.io/v1=false,resource.k8s.io/v1beta2=true"]
     with ControlPlane(
         tmp_path, scheduler=False, controllers=False, apiserver_flags=served, gates="DynamicResourceAllocation=false"

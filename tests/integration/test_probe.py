@@ -100,7 +100,7 @@ def test_the_orin_is_probed_by_default(cluster, kubelet, driver, proc, start_nod
     until_equal(lambda: exporter.children("gpuslice-probe"), [])
 
 
-def test_case_15_an_unlicensed_vgpu_with_one_tenant(kubelet, driver, proc, start_node, tmp_path):
+def test_an_unlicensed_vgpu_is_not_taken_for_contention(kubelet, driver, proc, start_node, tmp_path):
     proc.add(11)
     kubelet.set([uuid(0), uuid(1)], {"a": [uuid(0)]})
     driver.set(card(0, virtualization=2, licensed=0, busy=100, processes=TWO[:1]), card(1, virtualization=1))
@@ -121,7 +121,7 @@ FORBIDDEN = {
 
 
 @pytest.mark.parametrize("reason", FORBIDDEN)
-def test_case_17_no_context_where_a_guard_forbids_it(shared, driver, start_node, reason):
+def test_no_context_where_a_guard_forbids_it(shared, driver, start_node, reason):
     driver.set(FORBIDDEN[reason])
     assert state(start_node(*QUICK, "--probe", "always").after_polls("nvml", 8)) == [reason]
     assert not driver.events("import", "context")
@@ -192,7 +192,7 @@ def test_a_busy_card_that_never_preempts_is_inconclusive(shared, driver, start_n
     ],
     ids=["hang", "crash", "error", "no CuPy"],
 )
-def test_case_13_a_worker_that_fails_is_replaced(shared, driver, start_node, fault, said):
+def test_a_worker_that_fails_is_replaced(shared, driver, start_node, fault, said):
     driver.set_cupy(**fault)
     exporter = start_node(*QUICK, "--probe-timeout", "2s")
     scrape = exporter.until(
@@ -253,7 +253,7 @@ def test_with_other_processes_hidden_the_memory_tells_when_to_drop_the_context(s
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_case_16_hung_children_that_ignore_sigterm_end_with_us(shared, driver, start_node, number):
+def test_hung_children_that_ignore_sigterm_end_with_us(shared, driver, start_node, number):
     driver.set_cupy(spin="hang")
     exporter = start_node(*QUICK, "--probe-timeout", "24h", "--driver-timeout", "24h")
     eventually(lambda: driver.events("spin"))

@@ -30,7 +30,7 @@ def place(cluster, kubelet, driver, proc):
     return place
 
 
-def test_case_3_a_finished_pod_on_the_same_id(cluster, kubelet, place, start_node):
+def test_a_finished_pod_on_the_same_id_is_no_tenant(cluster, kubelet, place, start_node):
     cluster.create(node("gpu-0", 4))
     old = place("old")
     kubelet.set(IDS, {"old": IDS[:1]})
@@ -44,7 +44,7 @@ def test_case_3_a_finished_pod_on_the_same_id(cluster, kubelet, place, start_nod
 
 
 @pytest.mark.parametrize("host_pid", [True, False])
-def test_case_4_three_pods_on_one_card(cluster, kubelet, driver, proc, place, start_node, host_pid):
+def test_three_pods_on_one_card_each_get_their_own_figures(cluster, kubelet, driver, proc, place, start_node, host_pid):
     cluster.create(node("gpu-0", 4))
     for pid, name in enumerate("abc", 11):
         place(name, pid)
@@ -89,7 +89,7 @@ def test_idle_holders_read_zero_until_a_process_cannot_be_traced(
     assert not exporter.warnings()
 
 
-def test_case_5_gke_ids(cluster, kubelet, driver, place, start_node):
+def test_gke_ids_are_resolved_to_their_devices(cluster, kubelet, driver, place, start_node):
     cluster.create(node("gpu-0", 4))
     cards = [card(number, minor=(number + 1) % 7) for number in range(7)]
     place("a"), place("stranger")
@@ -117,7 +117,7 @@ def test_case_5_gke_ids(cluster, kubelet, driver, place, start_node):
 
 
 @pytest.mark.parametrize("strategy", ["mixed", "single"])
-def test_case_6_mig(cluster, kubelet, driver, place, start_node, tmp_path, strategy):
+def test_mig_devices_are_tied_to_card_and_tenant(cluster, kubelet, driver, place, start_node, tmp_path, strategy):
     big, small = ("nvidia.com/mig-3g.40gb", "nvidia.com/mig-1g.10gb") if strategy == "mixed" else (GPU, GPU)
     ids = {big: replicas(uuid(1, "MIG"), 2)}
     ids[small] = ids.get(small, []) + replicas(uuid(2, "MIG"), 2) + replicas(uuid(3, "MIG"), 2)
@@ -148,7 +148,7 @@ def test_case_6_mig(cluster, kubelet, driver, place, start_node, tmp_path, strat
     assert scrape.value("device_mig_uncarved_slices") == 2 and not exporter.warnings()
 
 
-def test_case_8_using_a_card_without_holding_it(cluster, kubelet, driver, proc, place, start_node):
+def test_a_pod_that_uses_a_card_without_holding_it_is_named(cluster, kubelet, driver, proc, place, start_node):
     cluster.create(node("gpu-0", 3))
     place("no-gpu", 11, gpus=0), place("wrong-card", 12)
     place("kai", 13, gpus=0, metadata={"annotations": {"gpu-fraction": "0.5"}})
@@ -170,7 +170,7 @@ def test_case_8_using_a_card_without_holding_it(cluster, kubelet, driver, proc, 
     assert scrape.value("pod_workload_info", pod="no-gpu") == 1
 
 
-def test_case_9_free_replicas_with_no_memory(cluster, kubelet, driver, proc, place, start_node):
+def test_free_replicas_with_no_memory_left_are_counted_as_unbacked(cluster, kubelet, driver, proc, place, start_node):
     cluster.create(node("gpu-0", 4))
     place("hog", 11)
     kubelet.set(IDS, {"hog": IDS[:1]})
@@ -225,7 +225,7 @@ def test_mps_clients_and_their_server(cluster, kubelet, driver, proc, place, sta
     assert scrape.value("device_host_memory_used_bytes") == 0 and not scrape.series("pod_device_utilization_ratio")
 
 
-def test_case_10_admission_rejections(cluster, driver, place, start_node, tmp_path):
+def test_pods_that_the_kubelet_refuses_are_counted(cluster, driver, place, start_node, tmp_path):
     from gpuslice.analysis.node.report import analyse_node
     from gpuslice.model.nodes import Node
     from gpuslice.model.resources import GpuResources
@@ -254,7 +254,7 @@ def test_case_10_admission_rejections(cluster, driver, place, start_node, tmp_pa
 
 
 @pytest.mark.parametrize("how", ["lost", "lost at the start", "unknown error", "no longer listed"])
-def test_case_11_a_lost_card(cluster, kubelet, driver, place, start_node, how):
+def test_a_lost_card_is_reported_with_its_holder(cluster, kubelet, driver, place, start_node, how):
     cluster.create(node("gpu-0", 4, allocatable={GPU: 3}))
     place("unlucky"), place("fine")
     kubelet.set([uuid(0), uuid(1), uuid(2)], {"unlucky": [uuid(3)], "fine": [uuid(0)]})
@@ -270,7 +270,7 @@ def test_case_11_a_lost_card(cluster, kubelet, driver, place, start_node, how):
     assert len(scrape.series("device_power_watts")) == 3 and len(exporter.warnings()) <= 1
 
 
-def test_case_11_failed_pods_cost_no_series_and_no_lasting_memory(tmp_path, start):
+def test_failed_pods_cost_no_series_and_no_lasting_memory(tmp_path, start):
     from tests.support.control_plane import ControlPlane
 
     with ControlPlane(tmp_path, scheduler=False, controllers=False) as plane:

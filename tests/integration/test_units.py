@@ -90,7 +90,7 @@ def test_a_change_shows_with_its_watch_event_not_the_interval(cluster, start_nod
         exporter.until(lambda scrape: scrape.by("node_held_units", "node"), {"gpu-0": 0})
 
 
-def test_case_1_a_renamed_resource(cluster, start_node, tmp_path):
+def test_a_resource_renamed_to_shared_is_counted_under_its_new_name(cluster, start_node, tmp_path):
     shared = f"{GPU}.shared"
     cluster.create(node("gpu-0", resources={GPU: 0, shared: 8}), pod("a", 1, "gpu-0", resource=shared))
     scrape = start_node().scrape()
@@ -99,7 +99,7 @@ def test_case_1_a_renamed_resource(cluster, start_node, tmp_path):
     assert_scrape_alerts(tmp_path, scrape)
 
 
-def test_case_2_init_containers_and_sidecars(cluster, kubelet, start_node):
+def test_init_containers_and_sidecars_count_as_the_scheduler_counts_them(cluster, kubelet, start_node):
     init, sidecar = container(2, "init"), container(1, "sidecar", sidecar=True)
     shapes = {"init": [init], "sidecar": [sidecar], "both": [sidecar, init]}
     cluster.create(node("gpu-0"), *(pod(name, 1, "gpu-0", initContainers=inits) for name, inits in shapes.items()))

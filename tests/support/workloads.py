@@ -15,7 +15,7 @@ _READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "statu
 
 _COPIES = itertools.count()
 
-CASE_18 = {"a": (4, 2, 1), "b": (4, 2), "c": (4, 2, 1)}
+SCATTERED = {"a": (4, 2, 1), "b": (4, 2), "c": (4, 2, 1)}
 
 
 @contextmanager
