@@ -36,8 +36,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-generate: .venv/tools ## Rewrite every generated file
+generate: .venv/tools ## Rewrite every generated file. Needs Prometheus.
 	$(BIN)/python -m tools.generate
+	$(BIN)/python -m tools.samples
 
 previews: .venv/tools ## Draw the dashboards, on simulated data, into docs/images/. Needs Node.js and Chromium.
 	cd tools/preview && { test -d node_modules || npm ci; } && npm run -s build

@@ -9,7 +9,7 @@ from typing import Any
 from typer.main import get_command
 
 import gpuslice.metrics
-from alerts.source.rules import ALERTS
+from alerts.source import exporters, fragmentation, health, sharing
 from gpuslice.cli.main import app
 from gpuslice.metrics.declare import PREFIX, Metric
 
@@ -24,11 +24,33 @@ its Kubernetes spelling. `uuid` is the driver's, or the kubelet's id where that 
 never publish the same series, but two copies of one overlap in a rollout, so take a `max by` before you sum. Never add
 units of different resources: `node_gpus_per_unit` and `pod_held_gpus` convert them to cards.
 """
+_ALERTS = f"""{_NOTICE}
+# Alerts
+
+An alert fires once its condition has held for the time under "for". Only `critical` is meant to page. Each name links
+to a runbook, and [the monitoring guide](monitoring.md#alerts) covers routing.
+
+The chart's `prometheusRule.alerts` changes an alert's threshold or duration. The words below describe the defaults.
+"""
+_ALERT_AREAS = {
+    "Pods that wait": fragmentation,
+    "Pods that share": sharing,
+    "Cards and nodes": health,
+    "gpuslice itself": exporters,
+}
 _COMMANDS = f"""{_NOTICE}
 # Commands
 
-A flag beats its variable, which beats `--config FILE.yaml`. The variable for `--web.listen-address` is
-`GPUSLICE_WEB_LISTEN_ADDRESS`, and so on. The file's keys are the flags' names, and one file may serve every command:
+{{commands}}
+Each also runs as `kubectl gpuslice COMMAND`, and takes `--help`. The exit status is 0 if the command answered, 1 if it
+could not, and 2 for bad usage. These flags go before any command:
+
+{{flags}}
+## Settings
+
+Every flag of a command can also be set by a variable, or in the file that `--config` names. A flag beats its variable,
+which beats the file. The variable for `--web.listen-address` is `GPUSLICE_WEB_LISTEN_ADDRESS`, and so on. The file's
+keys are the flags' names, and one file may serve every command:
 
 ```yaml
 interval: 10s
@@ -36,16 +58,29 @@ probe: "off"
 extra-resource: [example.com/gpu]
 ```
 
-Durations read `500ms`, `15s` or `5m`, and sizes `512Mi` or `2Gi`. The exit status is 0 if the command answered, 1 if it
-could not, and 2 for bad usage.
+Write durations like `500ms`, `15s` or `5m`, and sizes like `512Mi` or `2Gi`.
 
-Servers answer `/`, `/metrics`, `/healthz`, and `/readyz` (200 once every source has been tried, even if some failed).
+## Input files
 
 Files may be JSON or YAML, with several documents, in UTF-8, UTF-16 or UTF-32, and gzipped; `-` is standard input.
 `--from-file` also takes what `kubectl cluster-info dump --all-namespaces` prints, or its `--output-directory`.
-The limits are 1 GiB for `--from-file`, in either format, which takes about three times its size in memory;
-16 MiB for a manifest or kubeconfig; 1 MiB for a config; 100 levels of YAML nesting;
-and a million values from YAML aliases.
+
+| input | limit |
+| --- | --- |
+| `--from-file` | 1 GiB. It takes about three times its size in memory. |
+| a manifest or kubeconfig | 16 MiB |
+| a config file | 1 MiB |
+| any YAML | 100 levels of nesting, and a million values from aliases |
+
+## Routes
+
+| route | served by | answers |
+| --- | --- | --- |
+| `/` | `node`, `cluster`, `demo` | a page that shows the present state |
+| `/metrics` | the same | [the metrics](metrics.md) |
+| `/healthz` | the same | 200 while it runs |
+| `/readyz` | the same | 200 once every source has been tried, even if some failed |
+| `/api/v1/usage`, `/api/v1/why` | `cluster`, `demo` | [those commands' JSON](install.md#let-teams-ask-the-exporter) |
 """
 
 
@@ -76,12 +111,20 @@ def metrics_page() -> str:
 
 
 def alerts_page() -> str:
-    rows = [
-        (f"[{a.name}](runbooks/{a.name}.md)", a.severity, a.duration, f"{a.threshold:g}", a.threshold_of)
-        for a in ALERTS.values()
-    ]
-    intro = "Each links to its runbook. The chart's `prometheusRule.alerts` changes a threshold or duration."
-    return f"{_NOTICE}\n# Alerts\n\n{intro}\n\n{_table(('alert', 'severity', 'for', 'threshold', 'of'), rows)}"
+    page = _ALERTS
+    for title, area in _ALERT_AREAS.items():
+        rows = [
+            (
+                f"[{alert.name}](runbooks/{alert.name}.md)",
+                alert.when,
+                alert.duration,
+                alert.severity,
+                f"{alert.threshold:g} ({alert.threshold_of})" if alert.threshold_of else "",
+            )
+            for alert in area.ALERTS
+        ]
+        page += f"\n## {title}\n\n{_table(('alert', 'fires when', 'for', 'severity', 'threshold'), rows)}"
+    return page
 
 
 def _flag_row(option: Any) -> tuple[str, str, str]:
@@ -92,18 +135,14 @@ def _flag_row(option: Any) -> tuple[str, str, str]:
     return f"`{f'{names} {value}'.strip()}`", "" if default in (None, False) else f"`{default}`", option.help
 
 
+def _flags(command: Any) -> str:
+    return _table(("flag", "default", "meaning"), map(_flag_row, command.params))
+
+
 def commands_page() -> str:
     root: Any = get_command(app)
-    commands = root.commands
-    users: dict[tuple[str, ...], list[str]] = {}
-    for name, command in commands.items():
-        for option in command.params:
-            users.setdefault(_flag_row(option), []).append(name)
-    header, page = ("flag", "default", "meaning"), _COMMANDS
-    for name, command in commands.items():
-        own = [row for row, names in users.items() if names == [name]]
-        page += f"\n## {name}\n\n{command.help}\n" + (f"\n{_table(header, own)}" if own else "")
-    shared = [
-        (*row, "all" if len(names) == len(commands) else ", ".join(names)) for row, names in users.items() if names[1:]
-    ]
-    return f"{page}\n## Shared flags\n\n{_table((*header, 'commands'), shared)}"
+    rows = [(f"[`{name}`](#{name})", command.help.partition("\n")[0]) for name, command in root.commands.items()]
+    page = _COMMANDS.format(commands=_table(("command", "does"), rows), flags=_flags(root))
+    for name, command in root.commands.items():
+        page += f"\n## {name}\n\n{command.help}\n\n{_flags(command)}"
+    return page

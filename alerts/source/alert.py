@@ -1,6 +1,6 @@
 """How an alert is declared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from alerts.source.promql import selector, unique
@@ -18,8 +18,11 @@ class Alert:
     duration: str
     summary: str
     description: str
-    threshold_of: str = "a flag that is 0 or 1"
+    threshold_of: str = ""
+    """What the threshold measures. It is empty where the expression is a flag, which leaves nothing to tune."""
     threshold: float = 0
+    when: str = field(kw_only=True)
+    """When it fires with the default threshold, in plain words, for the list of alerts."""
 
 
 def recent(metric: str, by: str, *matchers: str, **options: Any) -> str:

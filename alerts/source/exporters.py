@@ -28,6 +28,7 @@ ALERTS = [
         '{{ if eq $labels.reason "lost_access" }}lost its access to the driver; the GPUs may be fine'
         "{{ else }}cannot read {{ $labels.source }} ({{ $labels.reason }}){{ end }}",
         "Its log names the fix. Meanwhile the series from {{ $labels.source }} are absent.",
+        when="An exporter cannot read one of its sources, such as the API server, the kubelet or the driver.",
     ),
     Alert(
         "GpusliceNodeExporterMissing",
@@ -36,6 +37,7 @@ ALERTS = [
         "15m",
         "{{ $labels.node }} has GPUs, and no gpuslice exporter is scraped there",
         "Its devices and tenants are unwatched.",
+        when="A Ready node advertises GPUs, and Prometheus scrapes no node exporter there.",
     ),
     Alert(
         "GpusliceClusterExporterMissing",
@@ -46,6 +48,7 @@ ALERTS = [
         "No gpuslice cluster exporter is scraped",
         "No alert about pending pods or fragmentation can fire.",
         "node exporters",
+        when="Prometheus scrapes no cluster exporter, or no gpuslice exporter at all.",
     ),
     Alert(
         "GpusliceAnalysisStale",
@@ -57,6 +60,7 @@ ALERTS = [
         "Its numbers are old, or withdrawn, so alerts that need them come late or not at all.",
         "the age in seconds",
         threshold=30,
+        when="An exporter takes over 30 seconds to show a change that it knows of.",
     ),
     Alert(
         "GpusliceProbeFailing",
@@ -65,5 +69,6 @@ ALERTS = [
         "30m",
         "The probe fails on {{ $labels.uuid }} on {{ $labels.node }}",
         "Contention on this device is not measured.",
+        when="The probe should run on a device, and cannot.",
     ),
 ]

@@ -12,7 +12,7 @@ def _with_cause(causes: str, *matchers: str) -> str:
     return recent("pending_pod_wait_seconds", by, f'cause=~"{causes}"', *_SPEAKS_UP, *matchers)
 
 
-def _waiting(name: str, severity: str, waits: str, because: str, command: str) -> Alert:
+def _waiting(name: str, severity: str, waits: str, because: str, command: str, *, when: str) -> Alert:
     """The pod must have had such a cause for the whole duration, so a queue that keeps moving raises nothing."""
     return Alert(
         name,
@@ -22,6 +22,7 @@ def _waiting(name: str, severity: str, waits: str, because: str, command: str) -
         f"{_WAITS}{because}",
         f"Run `gpuslice {command} {_POD}`.",
         "the pod's age in seconds",
+        when=when,
     )
 
 
@@ -32,6 +33,7 @@ ALERTS = [
         _with_cause("fragmentation", 'unsure=""'),
         ": enough are free, but not on one node",
         "defrag",
+        when="A pod waits although enough units are free, because they are scattered over several nodes.",
     ),
     _waiting(
         "GpuMigLayoutBlockingPods",
@@ -39,6 +41,7 @@ ALERTS = [
         _with_cause("mig_layout"),
         ": the free MIG devices have other profiles",
         "defrag",
+        when="A pod waits for a MIG profile, while one node has room for it in free devices of other profiles.",
     ),
     _waiting(
         "GpuCpuMemoryBlockingPods",
@@ -46,6 +49,7 @@ ALERTS = [
         _with_cause("cpu_memory"),
         ": nodes with free GPUs lack CPU or memory",
         "defrag",
+        when="A pod waits because the nodes that have free GPUs lack the CPU or memory for it.",
     ),
     _waiting(
         "GpuPodPending",
@@ -54,6 +58,7 @@ ALERTS = [
         f"""({_with_cause(_OTHER_CAUSES)}\nor {_with_cause("fragmentation", 'unsure!=""')})""",
         " ({{ $labels.cause }})",
         "why",
+        when="A pod waits for another known cause, such as a shortage, a taint or a wrong selector.",
     ),
     Alert(
         "GpuPodWaitingLong",
@@ -64,6 +69,7 @@ ALERTS = [
         f"Run `gpuslice why {_POD}`.",
         "the pod's age in seconds",
         threshold=7200,
+        when="A pod that was made over two hours ago still waits for GPUs, and has no scheduling gate.",
     ),
     Alert(
         "GpuJobBlocked",
@@ -73,6 +79,7 @@ ALERTS = [
         "{{ $value }} × {{ $labels.kind }} in {{ $labels.namespace }} cannot start as things are set up ({{ $labels.cause }})",
         "Run `gpuslice why` for their names, the numbers, and the queue's or quota's own message.",
         "jobs",
+        when="A job cannot start because its queue is missing, stopped or too small, or a ResourceQuota refuses its pods.",
     ),
     Alert(
         "GpuGangHoldingIdle",
@@ -82,6 +89,7 @@ ALERTS = [
         "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} holds {{ $value }} × {{ $labels.resource }} idle while the rest of its pods wait",
         "Run `gpuslice why {{ $labels.namespace }}/{{ $labels.name }}`.",
         "idle units",
+        when="Some pods of a job hold GPUs, and can do nothing with them because its other pods wait.",
     ),
     Alert(
         "GpuUnitsStranded",
@@ -94,5 +102,6 @@ ALERTS = [
         "The free units are scattered, or lack CPU or memory beside them.",
         "the fragmentation ratio",
         threshold=0.5,
+        when="A pool has two or more free units, and over half of them are of no use to the pods that run or wait there.",
     ),
 ]

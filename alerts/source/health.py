@@ -49,6 +49,7 @@ ALERTS = [
         "{{ $labels.node }} advertises {{ $value }} × {{ $labels.resource }} that cannot be allocated",
         "The device plugin has marked them unhealthy, or has stopped.",
         "unhealthy units",
+        when="A node can allocate fewer units than it advertises, because some are unhealthy or its device plugin has stopped.",
     ),
     Alert(
         "GpuCardLost",
@@ -57,6 +58,7 @@ ALERTS = [
         "5m",
         "The driver has lost {{ $labels.uuid }} on {{ $labels.node }}",
         "The card needs a reset or a reboot.",
+        when="The driver can no longer reach a card.",
     ),
     Alert(
         "GpuCardLostUnderPod",
@@ -65,6 +67,7 @@ ALERTS = [
         "3m",
         "{{ $labels.namespace }}/{{ $labels.pod }} holds {{ $labels.uuid }} on {{ $labels.node }}, which the driver has lost",
         "The pod can do no GPU work, and Kubernetes will not move it.",
+        when="A pod holds a card that the driver can no longer reach.",
     ),
     Alert(
         "GpuSickCardTakesPods",
@@ -74,6 +77,7 @@ ALERTS = [
         _SICK_SUMMARY,
         "Pods on it may fail or hang, and the scheduler goes on using whichever of its units are left.",
         "tenants plus free units",
+        when="A card needs a reset or a repair, or has lost some replicas, and it still has pods or is offered to new ones.",
     ),
     Alert(
         "GpuNodeRejectingPods",
@@ -84,6 +88,7 @@ ALERTS = [
         "The scheduler sees free units that the kubelet cannot give, so it will keep sending pods there.",
         "refusals in 15 minutes that are not the workload's fault",
         threshold=2,
+        when="A kubelet refused three or more GPU pods in 15 minutes, through no fault of theirs.",
     ),
     Alert(
         "GpuWorkloadRejected",
@@ -94,6 +99,7 @@ ALERTS = [
         "The workload asks for more units than one pod can have there. The nodes are sound, so change the workload.",
         "refusals in 15 minutes",
         threshold=2,
+        when="Kubelets refused three or more pods of one workload in 15 minutes, for asking more units than a pod can have there.",
     ),
     Alert(
         "GpuNodeNotAdvertising",
@@ -102,6 +108,7 @@ ALERTS = [
         "20m",
         "{{ $labels.node }} has NVIDIA GPUs by its labels, and advertises none",
         "No pod can get its GPUs. Its driver or device plugin has not started.",
+        when="A Ready node has NVIDIA GPUs by its labels, and advertises none.",
     ),
     Alert(
         "GpuPodOverItsShare",
@@ -113,6 +120,7 @@ ALERTS = [
         "Its neighbours on that card can run out of memory although they keep to their own shares.",
         "used over promised memory",
         threshold=1.05,
+        when="A pod uses over 5% more of a card's memory than HAMi, Volcano or KAI promised it.",
     ),
     Alert(
         "GpuVgpuUnlicensed",
@@ -121,6 +129,7 @@ ALERTS = [
         "15m",
         "The vGPU {{ $labels.uuid }} on {{ $labels.node }} has no licence",
         "The driver slows an unlicensed guest down.",
+        when="A vGPU has no licence, so the driver slows it down.",
     ),
     Alert(
         "GpusliceMigDevicesHidden",
@@ -130,5 +139,6 @@ ALERTS = [
         "The exporter on {{ $labels.node }} cannot see {{ $value }} of its MIG devices",
         "They were made after its pod started. Delete that pod, and its successor will see them.",
         "hidden MIG devices",
+        when="A node exporter cannot see MIG devices that were made after its pod started.",
     ),
 ]

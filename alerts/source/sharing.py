@@ -76,6 +76,7 @@ ALERTS = [
         "The device is busy most of the time, and its tenants wait for each other." + _TENANTS,
         "the slowdown over 10 minutes",
         threshold=1.8,
+        when="A time-sliced device is busy most of the time, and work on it takes over 1.8 times as long as it would alone.",
     ),
     Alert(
         "GpuPodSlowedByNeighbours",
@@ -88,6 +89,7 @@ ALERTS = [
         "It waits for the other pods on that device. `gpuslice why " + _POD + " --prometheus URL` names them.",
         "the pod's mean slowdown over 10 minutes",
         threshold=1.8,
+        when="A working pod takes over 1.8 times as long as it would alone, because it waits for other pods on its device.",
     ),
     Alert(
         "GpuReplicasWithoutMemory",
@@ -98,6 +100,7 @@ ALERTS = [
         "{{ if $labels.pod }}; " + _POD + " uses the most{{ end }}",
         "The next pod that gets one of them will probably run out of memory.",
         "free replicas short of memory",
+        when="A shared device still offers replicas, but too little of its memory is left for the pods that would get them.",
     ),
     Alert(
         "GpuPodUnitsOnOneCard",
@@ -108,6 +111,7 @@ ALERTS = [
         "More replicas of one device give a pod no more compute or memory.",
         "units on one device",
         threshold=1,
+        when="A pod asked for several GPUs, and got two or more replicas of the same device.",
     ),
     Alert(
         "GpuHeldButIdle",
@@ -118,6 +122,7 @@ ALERTS = [
         "Nobody else can have these units meanwhile.",
         "mean utilisation; it fires below",
         threshold=0.01,
+        when="A pod holds GPUs, and uses under 1% of each.",
     ),
     Alert(
         "GpuUsedWithoutHolding",
@@ -131,5 +136,6 @@ ALERTS = [
         + " without holding it",
         "The scheduler does not know of this use, and may give the device to another pod.",
         "bytes of device memory",
+        when="A pod runs a process on a device that Kubernetes did not give it.",
     ),
 ]
