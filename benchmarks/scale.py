@@ -19,10 +19,10 @@ from pathlib import Path
 from statistics import median
 from urllib.parse import parse_qs, urlsplit
 
-from benchmarks.measure import cpu_seconds, lag, mebibytes
+from benchmarks.measure import cpu_seconds, lag, mebibytes, seconds
 from benchmarks.workload import padded_pod, seeded_node
 from tests.support.control_plane import ControlPlane
-from tests.support.exporters import Exporter
+from tests.support.exporters import Exporter, run
 from tests.support.jobs import KUEUE, workload
 from tests.support.objects import GPU
 from tests.support.rules import HOST, ZONE, affinity, spread, term
@@ -150,13 +150,24 @@ def measure(plane, recording, *flags):
         marker = recording.pod(0, name, gated=True)
         lags.append(lag(exporter, lambda marker=marker: recording.emit("ADDED", marker), f'pod="{name}"'))
         time.sleep(0.37)
+    peak = mebibytes(exporter.process.pid)
+    waiting = json.loads(exporter.get("/api/v1/why").data)["pods"][0]
+    questions = {"one pod": [f"{waiting['namespace']}/{waiting['pod']}"], "all": []}
+    asked = {
+        name: median(seconds(lambda pod=pod: run("why", *pod, "--server", exporter.url)) for _ in range(9))
+        for name, pod in questions.items()
+    }
+    counted = seconds(lambda: run("usage", "--by", "pool", "--server", exporter.url))
     stop.set()
     kind = " ".join([", varied" if recording.varied else "", *flags])
     print(
         f"{recording.node_count} nodes, {PODS_A_NODE * recording.node_count} pods{kind}: "
         f"ready in {ready:.1f} s ({spent:.1f} s of CPU), "
-        f"peak {mebibytes(exporter.process.pid):.0f} MiB, {len(exporter.scrape())} series, "
-        f"lag under 100 changes a second: median {median(lags):.2f} s, worst {max(lags):.2f} s"
+        f"peak {peak:.0f} MiB, {len(exporter.scrape())} series, "
+        f"lag under 100 changes a second: median {median(lags):.2f} s, worst {max(lags):.2f} s; "
+        f"why --server: {', '.join(f'{took:.2f} s for {name}' for name, took in asked.items())}; "
+        f"usage --server: {counted:.2f} s; peak then {mebibytes(exporter.process.pid):.0f} MiB",
+        flush=True,
     )
     exporter.stop()
     server.shutdown()

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -5,6 +6,8 @@ import pytest
 from gpuslice.demo.fleet import Fleet
 from gpuslice.server.demo import DemoExporter
 from tests.support.exporters import Scrape
+from tests.support.in_process import answer, printed
+from tests.support.monitoring import RULES
 from tests.support.programs import need
 
 NOW = 1_800_000_000
@@ -38,7 +41,7 @@ def test_the_first_scrape_shows_every_situation(seed):
 
     assert scrape.labels("build_info")["simulated"] == "true"
     assert values("device_info", "kind") == {"gpu", "mig", "vgpu", "integrated"}
-    assert values("node_resource_info", "sharing") == {"none", "time-slicing", "mps", None}  # None is the DRA node.
+    assert values("node_resource_info", "sharing") == {"none", "time-slicing", "mps", "hami", None}  # None is DRA.
     assert values("probe_state", "state") >= {"probing", "not_shared", "no_rivals", "mps"}
     assert max(value for _, value in scrape.series("probe_slowdown_ratio")) > 2
     for family in (
@@ -57,3 +60,31 @@ def test_the_first_scrape_shows_every_situation(seed):
         "gated",
     }
     assert sorted(scrape.by("pod_held_units", "pod", resource="gpu.nvidia.com").values()) == [0.5, 0.5, 1]
+
+
+def test_every_command_that_an_alert_suggests_can_be_tried():
+    suggested = {
+        re.sub(r"\{\{ \$labels\.(\w+) }}", r"<\1>", each)
+        for each in re.findall("`gpuslice ([^`]*)`", RULES.read_text())
+    }
+    pod, job = "<namespace>/<pod>", "<namespace>/<name>"
+    assert suggested == {"why", f"why {pod}", f"why {job}", f"defrag {pod}", f"why {pod} --prometheus URL"}
+
+    scrape = Scrape(render())
+    causes = {f"{own['namespace']}/{own['pod']}": own["cause"] for own, _ in scrape.series("pending_pod_wait_seconds")}
+    assert {f"{row['namespace']}/{row['pod']}": row["cause"] for row in answer("why", "--demo")["pods"]} == causes
+    for name, cause in causes.items():
+        assert cause in printed("why", name, "--demo")
+    for own, _ in scrape.series("gang_idle_units"):
+        assert answer("why", f"{own['namespace']}/{own['name']}", "--demo")["jobs"][0]["name"] == own["name"]
+
+    plans = {cause: answer("defrag", name, "--demo") for name, cause in causes.items()}
+    assert plans["mig_layout"]["repartition"]["config"]
+    assert plans["fragmentation"]["moves"]
+    assert all("--context=gpuslice-demo" in step for step in plans["fragmentation"]["steps"])
+    assert answer("fit", "--units", "4", "--demo")["pods"] < answer("fit", "--units", "1", "--demo")["pods"]
+
+    own, slowdown = max(scrape.series("pod_device_slowdown_ratio"), key=lambda series: series[1])
+    found = answer("why", f"{own['namespace']}/{own['pod']}", "--prometheus", "URL", "--demo")["running"]
+    assert found["devices"][0]["slowdown"] == pytest.approx(slowdown, rel=0.2)
+    assert found["devices"][0]["neighbours"]

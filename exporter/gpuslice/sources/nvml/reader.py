@@ -13,7 +13,8 @@ from gpuslice.sources.nvml.gpm import Gpm
 _START_FAILURES = {
     nvml.NVML_ERROR_LIBRARY_NOT_FOUND: (
         Reason.MISSING,
-        "install the NVIDIA driver, or in a pod set runtimeClassName and NVIDIA_VISIBLE_DEVICES=all",
+        "install the NVIDIA driver, or in a pod set runtimeClassName and NVIDIA_VISIBLE_DEVICES=all; "
+        "in the GPU Operator's NRI mode, follow deploy/examples/gpu-operator-nri.yaml instead",
     ),
     nvml.NVML_ERROR_DRIVER_NOT_LOADED: (Reason.MISSING, "load the nvidia kernel module"),
     nvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: (Reason.LOST_ACCESS, "the driver changed; recreate the exporter's pod"),
