@@ -56,6 +56,7 @@ def test_usage_of_a_thousand_nodes_fits_a_screen_and_shows_the_cordoned_one(larg
     assert lines[3].split()[:6] == ["B", GPU, "4000", "4000", "2994", "998"]
     assert lines[2].endswith("█" * 15 + "░" * 5)
     assert [line.split()[4:8] for line in lines if line.startswith("n-")] == [["cordoned", "8", "0", "0"]]
+    assert lines[-1].startswith("For every node and pod")
     assert len(lines) < 15
     assert COLOUR.search(shown)
 
@@ -68,6 +69,7 @@ def test_why_leads_with_the_causes(large):
     lines = [line for line in lines_of(on_terminal("why", "--from-file", large)) if not line.startswith("warning")]
     assert lines[0] == "300 pods wait for GPUs."
     assert [line.split()[1] for line in lines[2:4]] == ["200", "100"]
+    assert lines[-1].startswith("That is one example of each cause")
     assert len(lines) < 25
 
 

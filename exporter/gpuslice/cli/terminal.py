@@ -95,7 +95,7 @@ def show_usage(found: Mapping[str, Any], by: str | None, *, narrowed: bool) -> N
         console, found.get("unused_claims", ())[:_MOST_ROWS], ("namespace", "unused_claim", "node", "resource", "held")
     )
     if not narrowed and max(len(nodes), len(pods)) > _MOST_ROWS:
-        console.print(_text("\nFor every node and pod, narrow this with -n, --node or -l, or pipe it.", "dim"))
+        console.print("\nFor every node and pod, narrow this with -n, --node or -l, or pipe it.", style="dim")
 
 
 def _show_nodes(console: Console, nodes: Sequence[Row]) -> None:
@@ -146,7 +146,7 @@ def show_waits(found: Mapping[str, Any], now: float, *, narrowed: bool) -> None:
             console.print(Padding(Text("\n").join(lines), (0, 0, 0, 2), expand=False))
     if left_out:
         console.print(
-            _text("\nThat is one example of each cause. For all, name a pod, narrow with -n, or pipe this.", "dim")
+            "\nThat is one example of each cause. For all, name a pod, narrow with -n, or pipe this.", style="dim"
         )
 
 

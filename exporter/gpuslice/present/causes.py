@@ -63,7 +63,8 @@ def autoscaler(scaling: Scaling | None, now: float) -> list[str]:
 def sentence(resource: str, units: int, cause: Cause, finding: Finding) -> str:
     match finding:
         case findings.Gated():
-            return f"It waits at the scheduling gate {some(finding.gates)}, which its controller must remove."
+            gates = "gate" if len(finding.gates) == 1 else "gates"
+            return f"It waits at the scheduling {gates} {some(finding.gates)}, which its controller must remove."
         case findings.Rollout():
             return _rollout(finding)
         case findings.Mute():

@@ -54,7 +54,8 @@ def job_detail(job: WaitingJob, now: float) -> str:
     resource, units = next(iter(job.asks.items()))
     sentences = list(hold_sentences(job.hold)) if job.hold else []
     if job.gates and not job.hold:
-        sentences.append(f"Its pods wait at the scheduling gate {some(job.gates)}.")
+        gates = "gate" if len(job.gates) == 1 else "gates"
+        sentences.append(f"Its pods wait at the scheduling {gates} {some(job.gates)}.")
     if job.outlook and sentences and isinstance(job.outlook.finding, findings.Unknown):
         sentences.append(f"Whether it would then fit is unknown, because {because(job.outlook.finding.doubt)}.")
     elif job.outlook and sentences:
