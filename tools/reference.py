@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Iterable, Sequence
 from enum import Enum
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 from typer.main import get_command
 
@@ -127,16 +127,23 @@ def alerts_page() -> str:
     return page
 
 
-def _flag_row(option: Any) -> tuple[str, str, str]:
+def _choices(hint: Any) -> str:
+    for kind in (hint, *get_args(hint)):
+        if isinstance(kind, type) and issubclass(kind, Enum):
+            return "|".join(str(member.value) for member in kind)
+    return ""
+
+
+def _flag_row(option: Any, hint: Any) -> tuple[str, str, str]:
     default = option.show_default if isinstance(option.show_default, str) else option.default
     names = ", ".join(option.opts) if option.param_type_name == "option" else ""
-    choices = "|".join(type(option.default)) if isinstance(option.default, Enum) else ""
-    value = "" if getattr(option, "is_flag", False) else option.metavar or choices or "N"
+    value = "" if getattr(option, "is_flag", False) else option.metavar or _choices(hint) or "N"
     return f"`{f'{names} {value}'.strip()}`", "" if default in (None, False) else f"`{default}`", option.help
 
 
 def _flags(command: Any) -> str:
-    return _table(("flag", "default", "meaning"), map(_flag_row, command.params))
+    hints = get_type_hints(command.callback)
+    return _table(("flag", "default", "meaning"), (_flag_row(each, hints.get(each.name)) for each in command.params))
 
 
 def commands_page() -> str:
