@@ -97,6 +97,8 @@ def test_the_exporter_gives_the_commands_json_and_no_spec(fleet, start):
     assert not any(SECRET["value"].encode() in exporter.get(f"/api/v1/{route}").data for route in ("usage", "why"))
     assert "knows no GPU pod or job red/train" in run("why", "red/train", "--server", exporter.url, expect=1).stderr
 
+    assert "--pool-label had no effect" in run("usage", "--pool-label=zone", "--server", exporter.url).stderr
+
     fleet.delete(pod("wide", namespace="blue"))
     until_equal(lambda: _names(answer("why", "--server", exporter.url)), ["big"])
 
@@ -172,4 +174,5 @@ def test_an_engineer_with_only_a_namespace_gets_an_answer(fleet):
     assert "Insufficient nvidia.com/gpu" in told.stdout
     assert "may not read the nodes" in told.stdout
     assert "--server" in told.stderr
+    assert "--server" in run("usage", "--kubeconfig", config, expect=1).stderr
     assert "which blue is not" in run("why", "-n", "blue", "--kubeconfig", config, expect=1).stderr

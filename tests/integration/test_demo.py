@@ -82,7 +82,9 @@ def test_every_command_that_an_alert_suggests_can_be_tried():
     assert plans["mig_layout"]["repartition"]["config"]
     assert plans["fragmentation"]["moves"]
     assert all("--context=gpuslice-demo" in step for step in plans["fragmentation"]["steps"])
-    assert answer("fit", "--units", "4", "--demo")["pods"] < answer("fit", "--units", "1", "--demo")["pods"]
+    fit = answer("fit", "--units", "4", "--demo")
+    assert 0 < fit["pods"] < answer("fit", "--units", "1", "--demo")["pods"]
+    assert any("infer-1" in note and "time-sliced replicas" in note for note in fit["notes"])
 
     own, slowdown = max(scrape.series("pod_device_slowdown_ratio"), key=lambda series: series[1])
     found = answer("why", f"{own['namespace']}/{own['pod']}", "--prometheus", "URL", "--demo")["running"]

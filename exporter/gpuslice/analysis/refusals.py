@@ -21,6 +21,11 @@ def mps_forbids(node: Node, pod: Pod, resources: GpuResources) -> bool:
     return any(way_of_sharing(node, name) == "mps" for name in asks_for_several(pod, resources))
 
 
+def gets_replicas(node: Node, pod: Pod, resources: GpuResources) -> bool:
+    """Several time-sliced units need not be several cards."""
+    return any(way_of_sharing(node, name) == "time-slicing" for name in asks_for_several(pod, resources))
+
+
 def is_own_fault(refused: Pod, node: Node, resources: GpuResources) -> bool:
     """It asked for what no healthy node of this kind gives: several shared units, or more than one NUMA node has."""
     if refused.refusal is None or not (several := asks_for_several(refused, resources)):

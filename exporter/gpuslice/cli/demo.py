@@ -12,7 +12,7 @@ from gpuslice.cli.output import start_logging
 def demo(
     web_listen_address: options.ListenAddress = "127.0.0.1:19477",
     web_config_file: options.WebConfigFile = None,
-    seed: Annotated[int, typer.Option(help="Picks the simulated names and rhythms.")] = 1,
+    seed: Annotated[int, typer.Option(help="The seed for the simulated pods' names and load.")] = 1,
     healthy: Annotated[bool, typer.Option("--healthy", help="Simulate a fleet with nothing wrong.")] = False,
     log_level: options.LogLevel = options.Level.INFO,
     config: options.Config = None,

@@ -19,7 +19,7 @@ class Role(StrEnum):
 
 def doctor(
     role: Annotated[
-        Role, typer.Option("--for", envvar="GPUSLICE_FOR", help="The exporter whose needs to check.")
+        Role, typer.Option("--for", envvar="GPUSLICE_FOR", help="Check the sources of this exporter.")
     ] = Role.NODE,
     output: options.Output = options.Format.TABLE,
     node_name: options.NodeName = None,

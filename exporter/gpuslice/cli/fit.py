@@ -24,14 +24,24 @@ def fit(
     ] = None,
     namespace: Annotated[
         str | None,
-        typer.Option("--namespace", "-n", metavar="NAME", help="For objects that name none. Else the context's."),
+        typer.Option(
+            "--namespace",
+            "-n",
+            metavar="NAME",
+            help="The namespace of objects that name none. The default is the context's.",
+        ),
     ] = None,
     resource: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"With no file: the resource. Else {GPU}.")
+        str | None,
+        typer.Option(metavar="NAME", help=f"Without -f, the resource that the pod asks for. The default is {GPU}."),
     ] = None,
-    units: Annotated[int | None, typer.Option(min=1, help="With no file: its units. Else 1.")] = None,
-    cpu: Annotated[str | None, typer.Option(metavar="QUANTITY", help="With no file: the CPU request.")] = None,
-    memory: Annotated[str | None, typer.Option(metavar="QUANTITY", help="With no file: the memory request.")] = None,
+    units: Annotated[
+        int | None, typer.Option(min=1, help="Without -f, how many units the pod asks for. The default is 1.")
+    ] = None,
+    cpu: Annotated[str | None, typer.Option(metavar="QUANTITY", help="Without -f, the pod's CPU request.")] = None,
+    memory: Annotated[
+        str | None, typer.Option(metavar="QUANTITY", help="Without -f, the pod's memory request.")
+    ] = None,
     tolerate_gpu_taint: Annotated[
         bool, typer.Option("--tolerate-gpu-taint", help=f"Tolerate the {GPU} taint, as some clusters add to GPU pods.")
     ] = False,

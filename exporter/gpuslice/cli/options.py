@@ -108,7 +108,8 @@ Kubeconfig = Annotated[
     str | None,
     typer.Option(
         metavar="FILE",
-        help="The cluster. Else KUBECONFIG, ~/.kube/config, then the pod's service account. Empty means no cluster.",
+        help="The kubeconfig to use. The default is KUBECONFIG, then ~/.kube/config, then the pod's service account. "
+        "An empty value means no cluster.",
     ),
 ]
 KubeContext = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context to use.")]
@@ -139,7 +140,7 @@ FromFile = Annotated[
 ]
 Demo = Annotated[bool, typer.Option("--demo", help="Answer about the simulated fleet of `gpuslice demo`.")]
 PoolLabel = Annotated[
-    str | None, typer.Option(metavar="LABEL", help="The node label that names a pool. Else the GPU product.")
+    str | None, typer.Option(metavar="LABEL", help="The node label that names a pool. The default is the GPU product.")
 ]
 Output = Annotated[Format, typer.Option("--output", "-o", help="The output format.")]
 ListenAddress = Annotated[
@@ -150,7 +151,7 @@ StaleAfter = Annotated[
     float | None,
     duration(
         "How long values stay once their source fails or the analysis falls behind. "
-        "Else 5m for the API server, three intervals for the other sources, and 2m for the analysis."
+        "The default is 5m for the API server, three intervals for the other sources, and 2m for the analysis."
     ),
 ]
 NodeName = Annotated[
@@ -159,7 +160,7 @@ NodeName = Annotated[
         envvar=["GPUSLICE_NODE_NAME", "NODE_NAME"],
         show_envvar=False,
         metavar="NAME",
-        help="This node's name in the cluster. Else NODE_NAME, then the hostname.",
+        help="This node's name in the cluster. The default is NODE_NAME, then the hostname.",
     ),
 ]
 KubeletSocket = Annotated[str, typer.Option(metavar="PATH", help="The kubelet's pod-resources socket.")]
@@ -167,7 +168,9 @@ ProcRoot = Annotated[str, typer.Option("--path.procfs", metavar="PATH", help="Wh
 DriverTimeout = Annotated[
     float, duration("Kill a read of the driver after this long. Starting the driver may take ten times as long.", "20s")
 ]
-Probe = Annotated[Mode, typer.Option(help="auto probes only time-sliced devices with two tenants.")]
+Probe = Annotated[
+    Mode, typer.Option(help="When to measure contention. auto does so on time-sliced devices with two or more tenants.")
+]
 WebConfigFile = Annotated[
     str | None,
     typer.Option("--web.config.file", metavar="FILE", help="TLS and basic auth, as other exporters take them."),

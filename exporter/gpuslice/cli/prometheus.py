@@ -17,7 +17,9 @@ def _header(text: str) -> str:
     return text
 
 
-Url = Annotated[str | None, typer.Option(metavar="URL", help="The Prometheus that scrapes gpuslice, or one like it.")]
+Url = Annotated[
+    str | None, typer.Option(metavar="URL", help="The Prometheus, or compatible server, that has gpuslice's metrics.")
+]
 TokenFile = Annotated[str | None, typer.Option(metavar="FILE", help="A file that holds a bearer token for Prometheus.")]
 User = Annotated[str | None, typer.Option(metavar="NAME", help="The user, for basic auth with Prometheus.")]
 PasswordFile = Annotated[str | None, typer.Option(metavar="FILE", help="A file that holds that user's password.")]

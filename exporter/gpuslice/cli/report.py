@@ -32,7 +32,8 @@ def report(
     prometheus: server.Url = None,
     range: Annotated[float, options.duration("How much history to review.", "7d")] = 7 * 86400.0,
     end: Annotated[
-        str | None, typer.Option(metavar="RFC3339", help="When the range ends, like 2026-03-01T00:00:00Z. Else now.")
+        str | None,
+        typer.Option(metavar="RFC3339", help="When the range ends, like 2026-03-01T00:00:00Z. The default is now."),
     ] = None,
     price: Price = None,
     output: Annotated[Format, typer.Option("--output", "-o", help="The output format.")] = Format.TABLE,

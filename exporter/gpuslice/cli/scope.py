@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from gpuslice.cli.output import warn
 from gpuslice.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -28,6 +29,12 @@ Server = Annotated[
 ServerCaFile = Annotated[
     str | None, typer.Option(metavar="FILE", help="The CA that signed the exporter's certificate.")
 ]
+
+
+def warn_of_ignored(**flags: object) -> None:
+    """With --server, the exporter's own flags say what is a GPU and what is a pool."""
+    if given := [f"--{name.replace('_', '-')}" for name, value in flags.items() if value]:
+        warn(f"the exporter answers by its own settings, so {' and '.join(given)} had no effect")
 
 
 class Filters(NamedTuple):

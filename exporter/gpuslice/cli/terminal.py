@@ -78,7 +78,9 @@ def show_usage(found: Mapping[str, Any], by: str | None, *, narrowed: bool) -> N
         _table(console, (*(key.upper() for key in keys), ""), rows)
         return
     known = [each["gpus"] for each in found["pools"] if each["gpus"] is not None]
-    cards = f"{'' if len(known) == len(found['pools']) else 'at least '}{counted(round(sum(known), 1), 'GPU')}"
+    total = sum(known)
+    hedge = "at least " if len(known) < len(found["pools"]) else "" if total == round(total) else "about "
+    cards = f"{hedge}{counted(int(total) if hedge == 'at least ' else round(total), 'GPU')}"
     holders = counted(len({(each["namespace"], each["pod"]) for each in pods}), "pod")
     names = counted(len({each["node"] for each in nodes}), "node")
     console.print(_text(f"{cards[:1].upper()}{cards[1:]} on {names}, held by {holders}.", "bold"))

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuslice.cli import options, scope
+from gpuslice.model.errors import Reason, SourceError
 
 
 class By(StrEnum):
@@ -37,6 +38,12 @@ def usage(
 
     filters = scope.Filters(namespace or "", node or "", selector or "")
     if server and not (demo or from_file):
+        scope.warn_of_ignored(
+            extra_resource=extra_resource,
+            renamed_resource=renamed_resource,
+            dra_driver=dra_driver,
+            pool_label=pool_label,
+        )
         found = filters.ask(server, "usage", server_ca_file, api_timeout)
         if_none = "No node advertises a GPU. For another resource name, give the exporter --extra-resource."
     else:
@@ -47,7 +54,12 @@ def usage(
         from gpuslice.present.usage import describe_usage
 
         resources, within = options.gpu_resources(extra_resource, dra_driver, renamed_resource), filters.scope()
-        cluster = Objects(from_file, kubeconfig, context, api_timeout, demo=demo).cluster(resources)
+        try:
+            cluster = Objects(from_file, kubeconfig, context, api_timeout, demo=demo).cluster(resources)
+        except SourceError as error:
+            if error.reason is not Reason.FORBIDDEN:
+                raise
+            raise SourceError(f"{error}; or ask the cluster exporter with --server URL", error.reason) from None
         totals = add_up(cluster, resources, count_cluster(cluster, resources), within, pool_label)
         found = describe_usage(totals, find_uncounted(cluster.nodes, cluster.pods, resources))
         if_none = (

@@ -10,7 +10,9 @@ from gpuslice.model.errors import GpusliceError, UsageError
 
 
 def why(
-    pod: Annotated[str | None, typer.Argument(metavar="[NS/POD]", help="One pod. Else all that wait.")] = None,
+    pod: Annotated[
+        str | None, typer.Argument(metavar="[NS/POD]", help="One pod or job. The default is all that wait.")
+    ] = None,
     from_file: options.FromFile = None,
     output: options.Output = options.Format.TABLE,
     extra_resource: options.ExtraResource = None,
@@ -44,6 +46,9 @@ def why(
 
     def waiting() -> None:
         if server and not (demo or from_file):
+            scope.warn_of_ignored(
+                extra_resource=extra_resource, renamed_resource=renamed_resource, dra_driver=dra_driver
+            )
             found = _ask(filters, server, server_ca_file, api_timeout, name)
         else:
             from gpuslice.cli.objects import Objects

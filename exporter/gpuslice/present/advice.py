@@ -86,7 +86,7 @@ def notes(advice: Advice) -> list[str]:
         return [*_doubts(advice.risks), *_remarks(advice, advice.risks)]
     stuck = sorted(advice.stuck.items(), key=lambda item: -len(item[1]))
     found = [
-        f"{_names(pods)} cannot move{', each for this reason' if pods[1:] else ''}: {_OBJECTIONS[objection]}."
+        f"{_names(pods)} cannot move{'. The same holds for each' if pods[1:] else ''}: {_OBJECTIONS[objection]}."
         for objection, pods in stuck
     ]
     if advice.shared_nodes:

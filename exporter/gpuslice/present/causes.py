@@ -43,7 +43,7 @@ def unseen_members(gang: Gang) -> str:
 
 def largest_holders(holders: Sequence[Holder]) -> list[str]:
     named = (f"{kind} {namespace}/{name} ({round(units, 2):g})" for (namespace, kind, name), units in holders)
-    return [f"The most is held there by {', '.join(named)}."] if holders else []
+    return [f"The largest holders there: {', '.join(named)}."] if holders else []
 
 
 def autoscaler(scaling: Scaling | None, now: float) -> list[str]:
@@ -70,7 +70,7 @@ def sentence(resource: str, units: int, cause: Cause, finding: Finding) -> str:
         case findings.Mute():
             has = "has" if finding.nodes.total == 1 else "have"
             return (
-                f"It could run on {listed(finding.nodes)}, which {has} NVIDIA GPUs by the labels and no GPU capacity. "
+                f"It could run on {listed(finding.nodes)}, which {has} labels for NVIDIA GPUs but no GPU capacity. "
                 "Unless that node has only just started, check its driver and device plugin."
             )
         case findings.RoomForAll() | findings.UnitsForAll() | findings.Scattered() | findings.MemberWithoutGpus():
@@ -161,7 +161,7 @@ def _no_node_selected(resource: str, finding: findings.NoNodeSelected) -> str:
     have = f"{counted(finding.offering, 'node')} with {resource}"
     found = f"Its node selector and affinity match none of the {have}.{''.join(hints)}"
     if finding.no_node_at_all:
-        return f"{found} If they name a pool that is scaled to zero, they are right; see its autoscaler."
+        return f"{found} If it asks for a pool that is scaled to zero, check that pool's autoscaler."
     return found
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from gpuslice.analysis.refusals import mps_forbids, refused_lately
+from gpuslice.analysis.refusals import gets_replicas, mps_forbids, refused_lately
 from gpuslice.analysis.scheduling.fit import Caveat, Fit
 from gpuslice.analysis.scheduling.request import Request
 from gpuslice.analysis.scheduling.state import ClusterState
@@ -44,13 +44,15 @@ def doubts_about(fit: Fit, request: Request, *, of_count: bool = True) -> list[s
 
 
 def kubelet_warnings(state: ClusterState, pod: Pod, nodes: Iterable[str], now: float) -> Iterator[str]:
-    """The scheduler would place the pod on these nodes. Their kubelets may then refuse it."""
+    """The scheduler would place the pod on these nodes. Their kubelets may then refuse it, or give it less."""
     nodes = list(nodes)
     if shared := [name for name in nodes if mps_forbids(state.nodes.by_name[name], pod, state.resources)]:
         yield (
             f"The device plugin would refuse it on {some(shared, 9)}: under MPS a container can have only one unit. "
             "The scheduler does not know that, so those places are counted."
         )
+    if sliced := [name for name in nodes if gets_replicas(state.nodes.by_name[name], pod, state.resources)]:
+        yield f"On {some(sliced, 9)} its units would be time-sliced replicas, which may all be of one card."
     refused = refused_lately(state.of(Pod).values(), pod, state.resources, now)
     by_reason: dict[str, list[str]] = {}
     for name in nodes:

@@ -123,7 +123,7 @@ def advice_lines(report: Row) -> Iterator[str]:
     if not pools and not workloads:
         yield "There is no advice to change anything. `-o json` gives the reason for each workload and pool."
         return
-    yield "Advice, with the GPUs that it frees"
+    yield "Advice, with the GPUs that it frees or takes"
     for row in pools:
         yield from entry(row, f"Pool {row['pool']} ({row['resource']})")
     freed: dict[str, float] = defaultdict(float)

@@ -22,7 +22,7 @@ def ask_exporter(url: str, route: str, query: Mapping[str, str], ca_file: str | 
     except urllib3.exceptions.LocationParseError:
         parsed = urllib3.util.Url()
     if parsed.scheme not in ("http", "https") or not parsed.host:
-        raise UsageError("--server needs a URL, such as http://gpuslice-cluster.gpuslice:19478")
+        raise UsageError("--server needs a URL, such as http://localhost:19478")
     base = parsed._replace(auth=None, query=None, fragment=None).url.rstrip("/")
     headers = urllib3.make_headers(basic_auth=parsed.auth and unquote(parsed.auth), basic_auth_encoding="utf-8")
     try:

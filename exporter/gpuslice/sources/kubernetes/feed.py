@@ -1,6 +1,7 @@
 """A whole cluster, followed by watches, and handed on as changes."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -36,16 +37,18 @@ class _Backlog:
 
     def _note(self, item: ClusterObject, present: bool) -> None:
         with self._lock:
-            self._waiting[item.key] = Change(item, present)
+            # While the kind is not shown, all that is present will come from the watch's own copy.
+            if self._shown or not present:
+                self._waiting[item.key] = Change(item, present)
 
     def drain(self, *, shown: bool) -> Iterator[Change]:
         """The objects of a kind that is not `shown` are withdrawn, and come back when it is."""
         with self._lock:
             waiting, self._waiting = self._waiting, {}
-        yield from (change for change in waiting.values() if not change.present or (shown and self._shown))
-        if shown != self._shown:
+            was_shown, self._shown = self._shown, shown
+        yield from (change for change in waiting.values() if not change.present or (shown and was_shown))
+        if shown != was_shown:
             yield from (Change(item, shown) for item in self.watch.values())
-            self._shown = shown
 
 
 class WatchedCluster:
@@ -103,7 +106,7 @@ class WatchedCluster:
     def changes(self) -> Iterator[Change]:
         """All that has changed since the last call."""
         for backlog in self._required:
-            yield from backlog.drain(shown=True)
+            yield from backlog.drain(shown=backlog.watch.current_at > -math.inf)
         missing = self._missing_dra()
         for backlog in self._claims:
             yield from backlog.drain(shown=missing is None)

@@ -12,7 +12,7 @@ from gpuslice.model.errors import SourceError
 from gpuslice.sources.kubernetes import wire
 from gpuslice.sources.kubernetes.api.connection import ApiError, Connection
 from gpuslice.sources.kubernetes.api.discovery import Discovery
-from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder, key_of
+from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder
 
 M = TypeVar("M")
 W = TypeVar("W")
@@ -31,7 +31,9 @@ class _Page(msgspec.Struct, Generic[W]):
     items: list[W] | None
 
 
-def pages(connection: Connection, kind: Kind[M], complain: Complain) -> Iterator[tuple[str, dict[str, M]]]:
+def pages(
+    connection: Connection, kind: Kind[M], complain: Complain
+) -> Iterator[tuple[str, list[tuple[wire.Metadata, M]]]]:
     """Each page's resource version and objects."""
 
     def ask(token: str) -> tuple[bytes, Callable[[], bytes]]:
@@ -47,7 +49,7 @@ def pages(connection: Connection, kind: Kind[M], complain: Complain) -> Iterator
             ahead = pool.submit(ask, early[1].decode()) if early else None
             page = _decode(finish(), kind, connection.host)
             objects = (kind.read(item, complain) for item in page.items or ())
-            yield page.metadata.resource_version, {key_of(meta): value for meta, value in objects if value is not None}
+            yield page.metadata.resource_version, [(meta, value) for meta, value in objects if value is not None]
             if not page.metadata.token:
                 return
             head, finish = ahead.result() if ahead else ask(page.metadata.token)
@@ -97,7 +99,7 @@ def list_all(
     def attempt() -> tuple[M, ...]:
         found: list[M] = []
         for _, page in pages(connection, kind, complain):
-            found += page.values()
+            found += (value for _, value in page)
             if progress:
                 progress(kind, len(found))
         return tuple(found)

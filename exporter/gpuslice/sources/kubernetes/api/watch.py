@@ -11,11 +11,12 @@ from typing import Generic, TypeVar
 import msgspec
 
 from gpuslice.model.errors import Reason, SourceError
+from gpuslice.model.frozen import EMPTY
 from gpuslice.sources.backoff import retry_delay
 from gpuslice.sources.kubernetes.api.connection import ApiError, Connection
 from gpuslice.sources.kubernetes.api.discovery import Discovery
 from gpuslice.sources.kubernetes.api.listing import pages
-from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder, key_of
+from gpuslice.sources.kubernetes.kind import Complain, Kind, decoder
 
 M = TypeVar("M")
 
@@ -70,7 +71,8 @@ class Watch(Generic[M]):
         self._on_change = on_change
         self._on_health = on_health
         self._complain = complain
-        self._objects: dict[str, M] = {}
+        self._objects: dict[str, dict[str, M]] = {}
+        """By namespace and then by name, so that no key needs a string of its own."""
         self._lock = threading.Lock()
         self._version = ""
         self._failures = 0
@@ -81,7 +83,7 @@ class Watch(Generic[M]):
 
     def values(self) -> tuple[M, ...]:
         with self._lock:
-            return tuple(self._objects.values())
+            return tuple(value for named in self._objects.values() for value in named.values())
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -120,22 +122,25 @@ class Watch(Generic[M]):
         self._on_health()
 
     def _list(self) -> None:
-        objects: dict[str, M] = {}
+        objects: dict[str, dict[str, M]] = {}
         version = ""
         if self._discovery:
             self.kind = self._discovery.as_served(self.kind)
         for version, page in pages(self._connection, self.kind, self._complain):  # noqa: B007
-            for key, value in page.items():
+            for metadata, value in page:
                 # Keeping the old object where nothing changed stops a relist from doubling the memory.
-                old = self._objects.get(key)
-                objects[key] = old if old is not None and old == value else value
+                old = self._objects.get(metadata.namespace, EMPTY).get(metadata.name)
+                kept = old if old is not None and old == value else value
+                objects.setdefault(metadata.namespace, {})[metadata.name] = kept
         with self._lock:
             before, self._objects = self._objects, objects
-        for key in before.keys() - objects.keys():
-            self.on_object(before[key], False)
-        for key, value in objects.items():
-            if value is not before.get(key):
-                self.on_object(value, True)
+        for namespace in before.keys() | objects.keys():
+            was, now = before.get(namespace, {}), objects.get(namespace, {})
+            for name in was.keys() - now.keys():
+                self.on_object(was[name], False)
+            for name, value in now.items():
+                if value is not was.get(name):
+                    self.on_object(value, True)
         self._version, self.current_at = version, time.monotonic()
         self._on_change()
 
@@ -177,14 +182,16 @@ class Watch(Generic[M]):
             return
         metadata, value = self.kind.read(event.object, self._complain)
         self._version = str(metadata.resource_version)
-        key = key_of(metadata)
         with self._lock:
-            old = self._objects.get(key)
+            named = self._objects.setdefault(metadata.namespace, {})
+            old = named.get(metadata.name)
             if event.type == "DELETED" or value is None:
                 value = None
-                self._objects.pop(key, None)
+                named.pop(metadata.name, None)
             elif value != old:
-                self._objects[key] = value
+                named[metadata.name] = value
+            if not named:
+                del self._objects[metadata.namespace]
         if value == old:
             return
         if value is not None:
