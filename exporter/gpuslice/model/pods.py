@@ -101,7 +101,7 @@ class PodSpec:
         # Analyses look a spec up once for every pod, so its deep hash is computed only once.
         object.__setattr__(self, "_hash", hash(_compared_fields(self)))
         names = (name for each in (*self.containers, *self.init_containers) for name in each.requests)
-        object.__setattr__(self, "has_extended_resources", any("/" in name for name in names))
+        object.__setattr__(self, "has_extended_resources", any("/" in name for name in (*names, *self.overhead)))
 
     def __hash__(self) -> int:
         return self._hash
