@@ -78,7 +78,10 @@ def test_a_claim_shared_by_two_pods_is_counted_once(plane, start, tmp_path):
     assert scrape.value("dra_device_capacity", device="gpu-3") == 80 * 2**30
 
     live = report("usage", env=plane.environment)
-    assert live["nodes"] == [{"node": "a", "resource": DRIVER, "advertised": 8, "allocatable": 8, "held": 1, "free": 7}]
+    assert live["nodes"] == [
+        {"node": "a", "resource": DRIVER, "advertised": 8, "allocatable": 8, "held": 1, "free": 7}
+        | {"product": "NVIDIA A100-SXM4-80GB", "sharing": None, "state": "available"}
+    ]
     (tmp_path / "dump").write_text(
         plane.tool("kubectl", "get", "nodes,pods,resourceslices,resourceclaims", "-A", "-o", "yaml").stdout
     )

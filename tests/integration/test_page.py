@@ -33,7 +33,7 @@ def visit(browser):
 @pytest.mark.parametrize("width", [1400, 390])
 def test_the_demo(start, visit, width):
     page = visit(start("demo"), width)
-    assert "Simulated data" in page.locator(".notice").inner_text()
+    assert "Simulated data" in page.locator(".notice").first.inner_text()
     assert "4 units are free on 3 nodes" in page.locator("#pending tr", has_text="fragmentation").inner_text()
     assert "slower" in page.locator(".node", has_text="edge-0").inner_text()
     with page.expect_response("**/metrics") as reply:
@@ -58,4 +58,4 @@ def test_the_cluster_exporter(cluster, start, visit):
     cluster.create(node("a", 2), pod("waiting", 3))
     page = visit(start("cluster", env=cluster.environment))
     assert page.locator("#pending td").all_inner_texts()[::3] == ["default/waiting", "too_large"]
-    assert page.locator("#pools td").all_inner_texts() == ["default", "nvidia.com/gpu", "2", "0", "2", "0", "100%"]
+    assert page.locator("#pools td").all_inner_texts() == ["default", "nvidia.com/gpu", "2", "0", "2", "0", "3", "100%"]

@@ -71,7 +71,8 @@ def test_the_same_jobs_with_kueue_installed_later(tmp_path, start):
             120,
         )
         assert scrape.value("pending_jobs", kind="PodGroup") == 1 and not exporter.warnings()
-        assert b"LocalQueue mian does not exist" in exporter.get("/").data
+        # Each of Kueue's kinds is found at a time of its own.
+        eventually(lambda: b"LocalQueue mian does not exist" in exporter.get("/").data, 120)
 
         # With the first release's permissions, only what those kinds add is lost.
         token = plane.account("released", "nodes", "pods", "resource.k8s.io/resourceslices")

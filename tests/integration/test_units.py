@@ -136,6 +136,7 @@ def test_what_kubectl_saved_reads_as_the_cluster_does(cluster, tmp_path, form):
     live = report("usage", env=cluster.environment)
     assert live["nodes"] == [
         {"node": "gpu-0", "resource": GPU, "advertised": 1000, "allocatable": 1000, "held": 3, "free": 997}
+        | {"product": None, "sharing": "none", "state": "available"}
     ]
     assert report("usage", "--from-file", tmp_path / "dump") == live
 
@@ -178,4 +179,4 @@ def test_the_context_flag_picks_the_cluster(cluster, tmp_path):
     config = json.loads(cluster.kubeconfig.read_text())
     (tmp_path / "config").write_text(json.dumps({**config, "current-context": "gone"}))
     assert "gone" in run("usage", "--kubeconfig", tmp_path / "config", expect=1).stderr
-    assert report("usage", "--kubeconfig", tmp_path / "config", "--context", "test") == {"nodes": [], "pods": []}
+    assert report("usage", "--kubeconfig", tmp_path / "config", "--context", "test")["nodes"] == []

@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import partial
 
 import pytest
 
@@ -331,24 +332,28 @@ UP, NO = "pod triggered scale-up: [{gpu 0->1 (max: 4)}]", "max node group size r
 @pytest.mark.parametrize(
     ("events", "excuse", "words"),
     [
-        ([event("w", "cluster-autoscaler", "TriggeredScaleUp", UP, 5)], "scaling_up", "on its way"),
-        ([event("w", "karpenter", "Nominated", "Pod should schedule on: nodeclaim/gpu-x", 5)], "scaling_up", "gpu-x"),
-        ([event("w", "karpenter", "Nominated", "nodeclaim/gpu-x", 25, last=0)], None, "has not come"),
+        ([partial(event, "w", "cluster-autoscaler", "TriggeredScaleUp", UP, 5)], "scaling_up", "on its way"),
+        (
+            [partial(event, "w", "karpenter", "Nominated", "Pod should schedule on: nodeclaim/gpu-x", 5)],
+            "scaling_up",
+            "gpu-x",
+        ),
+        ([partial(event, "w", "karpenter", "Nominated", "nodeclaim/gpu-x", 25, last=0)], None, "has not come"),
         (
             [
-                event("w", "cluster-autoscaler", "TriggeredScaleUp", UP, 5),
-                event("w", "cluster-autoscaler", "NotTriggerScaleUp", NO),
+                partial(event, "w", "cluster-autoscaler", "TriggeredScaleUp", UP, 5),
+                partial(event, "w", "cluster-autoscaler", "NotTriggerScaleUp", NO),
             ],
             None,
             NO,
         ),
-        ([event("w", "default-scheduler", "FailedScheduling", "0/1 nodes")], None, "adds none."),
-        ([event("w", "cluster-autoscaler", "TriggeredScaleUp", UP, 50)], None, "adds none."),
+        ([partial(event, "w", "default-scheduler", "FailedScheduling", "0/1 nodes")], None, "adds none."),
+        ([partial(event, "w", "cluster-autoscaler", "TriggeredScaleUp", UP, 50)], None, "adds none."),
     ],
     ids=["cluster-autoscaler", "Karpenter", "too long ago", "refused since", "the scheduler's", "an earlier pod's"],
 )
 def test_a_node_on_its_way(why, scrape, events, excuse, words):
-    cluster = node("cpu", 0), pod("w", metadata={"creationTimestamp": ago(40)}), *events
+    cluster = node("cpu", 0), pod("w", metadata={"creationTimestamp": ago(40)}), *(made_now() for made_now in events)
     assert words in why(*cluster)["pods"][0]["detail"]
     assert scrape(*cluster).labels("pending_pod_wait_seconds").get("excuse") == excuse
 
