@@ -3,6 +3,8 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
+# Kubernetes, Prometheus and Helm spend much of a short life on collecting garbage.
+test e2e-built: export GOGC := 400
 
 .PHONY: demo test test-lowest test-newest image e2e e2e-built hardware lint generate previews lock
 

@@ -23,6 +23,7 @@ from tests.support.monitoring import (
     job,
     promtool,
     run_rule_tests,
+    run_tests_by_alert,
     with_labels,
 )
 from tests.support.objects import node, pod
@@ -33,10 +34,10 @@ from tests.support.workloads import SCATTERED, carry_out, pods_start, scatter
 START = 1_800_000_000
 
 
-def test_each_alert_fires_stays_silent_and_resolves():
+def test_each_alert_fires_stays_silent_and_resolves(tmp_path):
     assert {case.alert for case in CASES} == ALERTS.keys()
     promtool("check", "rules", "--lint-fatal", RULES)
-    promtool("test", "rules", ROOT / "alerts/tests/gpuslice.test.yaml")
+    run_tests_by_alert(tmp_path, yaml.safe_load((ROOT / "alerts/tests/gpuslice.test.yaml").read_text()))
 
 
 @pytest.mark.parametrize("honoured", [True, False])
@@ -49,7 +50,7 @@ def test_alerts_name_the_workload_while_two_exporters_overlap(tmp_path, honoured
             {"cluster": "c", "instance": name, "namespace": "monitoring", "pod": name, **own} for name in ("old", "new")
         ]
 
-    run_rule_tests(tmp_path, promtool_tests(RULES, scraped, {"cluster": "c"}, near_misses=False))
+    run_tests_by_alert(tmp_path, promtool_tests(RULES, scraped, {"cluster": "c"}, near_misses=False))
 
 
 def _five_minute_steps(hours, **options):
@@ -77,7 +78,9 @@ def test_a_healthy_fleet_raises_nothing_through_a_rollout(tmp_path):
 
 def test_the_troubled_demo_raises_its_alerts(tmp_path):
     values = {series: " ".join(steps) for series, steps in _five_minute_steps(7).items()}
-    assert_alerts(tmp_path, values, 7 * 60 - 1, [name for name in ALERTS if not name.startswith("Gpuslice")])
+    assert_alerts(
+        tmp_path, values, 7 * 60 - 1, [name for name in ALERTS if not name.startswith("Gpuslice")], every="3m"
+    )
 
 
 def test_a_restart_does_not_put_off_the_page(tmp_path):

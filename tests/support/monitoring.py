@@ -34,6 +34,22 @@ def run_rule_tests(folder, document):
     promtool("test", "rules", folder / "rules.test.yaml")
 
 
+def run_tests_by_alert(folder, document):
+    """Each test looks at one alert. promtool would evaluate all for it, so it gets that one and the recording rules."""
+    groups = yaml.safe_load(RULES.read_text())["groups"]
+    by_alert = defaultdict(list)
+    for test in document["tests"]:
+        [name] = {check["alertname"] for check in test["alert_rule_test"]}
+        by_alert[name].append(test)
+    for name, tests in by_alert.items():
+        own = [group for group in groups if any(rule.get("alert") == name for rule in group["rules"])]
+        kept = [
+            {**group, "rules": [rule for rule in group["rules"] if rule.get("alert", name) == name]} for group in own
+        ]
+        (folder / "own.rules.yaml").write_text(json.dumps({"groups": kept}))
+        run_rule_tests(folder, {**document, "rule_files": ["own.rules.yaml"], "tests": tests})
+
+
 def samples_of(text):
     return dict(line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
 
@@ -59,7 +75,7 @@ def calm_moment():
     return next(at for at in starts if len({fleet.cluster(at + later).pods for later in range(0, 601, 20)}) == 1)
 
 
-def assert_alerts(folder, values, minutes, expected, states="firing"):
+def assert_alerts(folder, values, minutes, expected, states="firing", every="1m"):
     """On these series, each with promtool's values a minute apart, exactly these alerts fire at some time."""
     query = f'group by (alertname) (max_over_time(ALERTS{{alertstate=~"{states}"}}[{minutes}m]))'
     samples = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in expected]
@@ -68,7 +84,7 @@ def assert_alerts(folder, values, minutes, expected, states="firing"):
         "input_series": [{"series": series, "values": own} for series, own in values.items()],
         "promql_expr_test": [{"expr": query, "eval_time": f"{minutes}m", "exp_samples": samples}],
     }
-    run_rule_tests(folder, {"rule_files": [str(RULES)], "tests": [test]})
+    run_rule_tests(folder, {"rule_files": [str(RULES)], "evaluation_interval": every, "tests": [test]})
 
 
 def assert_scrape_alerts(folder, scrape, *expected):
