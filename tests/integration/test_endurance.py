@@ -114,10 +114,13 @@ def test_thousands_of_pods_come_and_go_and_leave_nothing_behind(
     ids = [each for number in range(8) for each in replicas(uuid(number), 50)]
     with ControlPlane(tmp_path, scheduler=False, controllers=False) as plane, ThreadPoolExecutor(4) as pool:
         plane.create(node("gpu-0", 400))
+        driver.set(*map(card, range(8)))
         exporters = [
             start_node("--kubeconfig", plane.kubeconfig, "--probe", "off"),
             start("cluster", env=plane.environment),
         ]
+        # CUDA is slow to start, and its series would otherwise come between the two readings.
+        exporters[0].until(lambda scrape: len(scrape.series("device_l2_cache_bytes")), 8)
         readings = []
         for wave in range(waves):
             plane.call("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")

@@ -90,6 +90,11 @@ def test_a_charts_whole_output(fit):
     assert found["pods"] == 2 and "do not all fit together" in found["notes"][0]
 
 
+def test_a_job_that_leaves_its_name_to_the_api_server(fit):
+    documents = [{**job(""), "metadata": metadata} for metadata in ({"generateName": "train-"}, {})]
+    assert [each["name"] for each in fit(documents, [node("a")])["workloads"]] == ["train-", "unnamed"]
+
+
 def test_a_daemon_set_needs_room_on_every_node_that_it_selects(fit):
     cluster = [node(name, 1, labels={"gpu": "yes"}, unschedulable=name == "c") for name in "abc"]
     daemons = thing("apps/v1", "DaemonSet", "d", {"template": template(1, nodeSelector={"gpu": "yes"})})

@@ -113,7 +113,11 @@ def check_machine(
         nonlocal nvml
         nvml = Nvml(procfs, timeout).read()
         if nvml.failures or not nvml.devices:
-            raise GpusliceError("; ".join(nvml.failures) or "it lists no GPU; set the chart value runtimeClassName")
+            raise GpusliceError(
+                "; ".join(nvml.failures)
+                or "it lists no GPU; set the chart value runtimeClassName, "
+                "or in the GPU Operator's NRI mode follow deploy/examples/gpu-operator-nri.yaml"
+            )
         return f"driver {nvml.driver_version}: {some(device.product for device in nvml.devices)}"
 
     def read_cuda() -> str:

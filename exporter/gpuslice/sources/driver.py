@@ -131,7 +131,8 @@ class Cuda:
             # Nothing was loaded, so the same child can look again, which is cheaper than starting another.
             raise SourceError(
                 "libcuda.so.1 was not found; install the NVIDIA driver, or in a pod set runtimeClassName and "
-                "NVIDIA_DRIVER_CAPABILITIES=compute,utility",
+                "NVIDIA_DRIVER_CAPABILITIES=compute,utility; "
+                "in the GPU Operator's NRI mode, follow deploy/examples/gpu-operator-nri.yaml instead",
                 Reason.MISSING,
             )
         self._child.kill()

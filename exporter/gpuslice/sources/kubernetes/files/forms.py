@@ -100,7 +100,7 @@ def _parse(text: str, path: str, pack: Pack) -> list[Any]:
             raise _stray_line(text, message.start(), path, "is a message from kubectl") from None
         raise
     if not documents:
-        raise GpusliceError(f"{path} is empty; save it again with `{SAVE_COMMAND}`")
+        raise GpusliceError(f"{path} is empty; give a manifest, or save the cluster with `{SAVE_COMMAND}`")
     return documents
 
 

@@ -23,7 +23,12 @@ _BESIDE_THE_PODS: Kinds = (CLAIMS, TEMPLATES, volumes.VOLUME_CLAIMS, volumes.VOL
 _NAMESPACED = (CLAIMS, TEMPLATES, volumes.VOLUME_CLAIMS)
 
 
+class _WrittenMetadata(wire.Metadata):
+    generate_name: str = ""
+
+
 class _Written(wire.Object):
+    metadata: _WrittenMetadata = msgspec.field(default_factory=_WrittenMetadata)
     api_version: str = ""
     spec: object = None
 
@@ -37,6 +42,7 @@ def find_jobs(manifest: Dump, path: str, namespace: str) -> list[Job]:
                 written = decode(item, _Written)
                 if kind == "Workload" and not written.api_version.startswith("kueue."):
                     continue
+                written.metadata.name = written.metadata.name or written.metadata.generate_name or "unnamed"
                 known_as = VOLCANO_JOB if written.api_version.startswith("batch.volcano.sh/") else kind
                 jobs.append(to_job(known_as, written.metadata, written.spec, namespace))
             except (ValueError, msgspec.ValidationError) as error:
