@@ -29,12 +29,30 @@ class PodsBy(Generic[K]):
                 del self.groups[key]
 
 
+class PodsOnNodes:
+    """Every bound pod is here. A node has few, so a list serves, at a quarter of a dict's memory."""
+
+    def __init__(self) -> None:
+        self.groups: dict[str, list[Pod]] = {}
+
+    def __getitem__(self, node: str) -> Collection[Pod]:
+        return self.groups.get(node, ())
+
+    def update(self, pod: Pod, *, present: bool) -> None:
+        if present:
+            self.groups.setdefault(pod.node, []).append(pod)
+        elif others := [each for each in self.groups[pod.node] if each is not pod]:
+            self.groups[pod.node] = others
+        else:
+            del self.groups[pod.node]
+
+
 class PodIndex:
     def __init__(self) -> None:
         self.pending: dict[PodRef, Pod] = {}
         self.nominated: dict[PodRef, Pod] = {}
         """Pending pods for which the scheduler keeps room on a node."""
-        self.on_node = PodsBy[str]()
+        self.on_node = PodsOnNodes()
         self.by_port = PodsBy[tuple[int, str]]()
         self.by_volume_claim = PodsBy[tuple[str, str]]()
         self.by_group = PodsBy[tuple[str, str, str]]()
@@ -51,7 +69,7 @@ class PodIndex:
         return self._requested.get(node, EMPTY)
 
     def bound(self) -> Iterator[Pod]:
-        return (pod for pods in self.on_node.groups.values() for pod in pods.values())
+        return (pod for pods in self.on_node.groups.values() for pod in pods)
 
     def candidates(self, term: PodTerm) -> Iterable[Pod]:
         """Bound pods, among which are all that match the term."""
@@ -87,7 +105,7 @@ class PodIndex:
                 self.nominated[ref] = pod
 
     def _update_bound(self, ref: PodRef, pod: Pod, entry: Pod | None) -> None:
-        self.on_node.update(pod.node, ref, entry)
+        self.on_node.update(pod, present=entry is not None)
         if pod.node in self.on_node.groups:
             add_request(self._requested.setdefault(pod.node, {}), pod.spec, 1 if entry else -1)
         else:
