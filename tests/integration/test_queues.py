@@ -1,9 +1,11 @@
 """Queues, quotas and events through a real API server. The custom kinds have no controllers behind them here."""
 
 import json
+from urllib.parse import urlencode
 
 import pytest
 
+from gpuslice.sources.kubernetes.kinds.events import EVENTS
 from tests.support.control_plane import ControlPlane, path_of
 from tests.support.exporters import report, run
 from tests.support.jobs import KUEUE, ago, definition, event, job, quota, thing
@@ -119,6 +121,25 @@ def test_an_autoscalers_event_is_an_excuse_until_it_refuses(cluster, start):
     exporter.until(excuse, [None])
     assert "exceed limits" in report("why", env=cluster.environment)["pods"][0]["detail"]
     cluster.call("DELETE", path_of(coming))
+
+
+def test_the_api_server_sends_the_events_that_matter_and_no_routine_ones(cluster):
+    wanted = [
+        event("a", "cluster-autoscaler", "TriggeredScaleUp", "pod triggered scale-up"),
+        event("b", "karpenter", "FailedScheduling", "exceed limits for nodepool"),
+        event("c", "job-controller", "FailedCreate", "exceeded quota: gpus", kind="Job"),
+        event("d", "volcano", "Unschedulable", "queue resource quota insufficient", kind="PodGroup"),
+    ]
+    routine = [
+        event("e", "default-scheduler", "FailedScheduling", "0/1 nodes are available"),
+        event("f", "kubelet", "Pulled", "Successfully pulled image"),
+        event("g", "replicaset-controller", "SuccessfulCreate", "Created pod", kind="ReplicaSet"),
+    ]
+    made = [cluster.create(each) for each in (*wanted, *routine)]
+    sent = cluster.call("GET", f"{EVENTS.path}?{urlencode(EVENTS.query)}")["items"]
+    assert {each["involvedObject"]["name"] for each in sent} & set("abcdefg") == set("abcd")
+    for each in made:
+        cluster.call("DELETE", path_of(each))
 
 
 def test_refusals_under_mps_are_the_workloads_and_the_rest_the_nodes(cluster, start_node):

@@ -24,7 +24,7 @@ REQUIRED: Kinds = (NODES, PODS)
 OPTIONAL: Kinds = (TEMPLATES, NAMESPACES, VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES)
 """Without one of these, each answer that it could change says so."""
 
-FOR_JOBS: Kinds = (JOBS, QUOTAS, WORKLOADS, *QUEUES, *POD_GROUPS, VOLCANO_QUEUES, *OPERATORS_JOBS, *EVENTS)
+FOR_JOBS: Kinds = (JOBS, QUOTAS, WORKLOADS, *QUEUES, *POD_GROUPS, VOLCANO_QUEUES, *OPERATORS_JOBS, EVENTS)
 """Each tells of work that has no pods, or of what pods belong to. Without one, only that is lost."""
 
 UNDER_QUOTAS: Kinds = (REPLICA_SETS, STATEFUL_SETS)

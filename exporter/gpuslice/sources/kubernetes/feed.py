@@ -75,7 +75,7 @@ class WatchedCluster:
             for kind in (*catalogue.OPTIONAL, *catalogue.FOR_JOBS, *catalogue.UNDER_QUOTAS)
             if drivers or kind.group != self._slices.group
         ]
-        self._unread: dict[tuple[str, str], Unread] = {}
+        self._unread: dict[str, Unread] = {}
         self.healths: Sequence[Health] = [mirror.health for mirror in (self._core, self._dra) if mirror]
 
     def start(self, stop: threading.Event) -> None:
@@ -132,9 +132,9 @@ class WatchedCluster:
         return None
 
     def _mark(self, kind: Kind[Any], missing: Unread | None) -> Iterator[Change]:
-        before = self._unread.pop((kind.qualified, kind.selector), None)
+        before = self._unread.pop(kind.qualified, None)
         if missing:
-            self._unread[kind.qualified, kind.selector] = missing
+            self._unread[kind.qualified] = missing
             if missing != before:
                 yield Change(missing, True)
                 if missing.fix and kind is not self._slices:

@@ -118,7 +118,7 @@ class Reader:
         if failed := [each for each in of_jobs if isinstance(each, Unread) and each.reason not in absent]:
             self._complain(
                 f"work that waits with no pods may be left out, as these could not be read ({failed[0].reason}): "
-                f"{', '.join(dict.fromkeys(each.plural for each in failed))}"
+                f"{', '.join(each.plural for each in failed)}"
             )
         return of_jobs
 

@@ -1,4 +1,4 @@
-"""The few Events that bear on waiting work, to the model. The API server picks them out by field."""
+"""The few Events that bear on waiting work, to the model. The API server leaves out most others."""
 
 from datetime import datetime
 from sys import intern
@@ -68,11 +68,13 @@ def _to_notice(item: _Event) -> Notice | None:
     return Notice(item.metadata.name, about, news, intern(source), message, wire.seconds(first), wire.seconds(last))
 
 
-_EVENTS = Kind("Event", "events", "v1", _Event, _to_notice)
+_BUSY_SOURCES = ("kubelet", "default-scheduler", "deployment-controller", "cronjob-controller")
+_ROUTINE_REASONS = ("Scheduled", "SuccessfulCreate", "SuccessfulDelete", "Completed")
 
-EVENTS = (
-    _EVENTS.where("source", "cluster-autoscaler"),
-    _EVENTS.where("source", "karpenter"),
-    _EVENTS.where("reason", "FailedCreate"),
-    _EVENTS.where("involvedObject.kind", "PodGroup"),
+# The API server has no cache of Events, so each selector costs it a pass over all of them. A selector has no "or", so
+# this one names what is not wanted.
+_SELECTOR = ",".join(
+    [*(f"source!={each}" for each in _BUSY_SOURCES), *(f"reason!={each}" for each in _ROUTINE_REASONS)]
 )
+
+EVENTS = Kind("Event", "events", "v1", _Event, _to_notice, _SELECTOR)
