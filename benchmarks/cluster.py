@@ -24,7 +24,7 @@ from tests.support.programs import need
 from tests.support.waiting import eventually
 
 _ROUNDS = 9
-_COMMANDS = {"usage": ["usage"], "why": ["why"], "defrag": ["defrag", "default/eight"]}
+_COMMANDS = {"usage": ["usage"], "why": ["why"], "defrag": ["defrag", "default/eight", "--move-across-products"]}
 
 
 def medians(runs):

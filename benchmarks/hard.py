@@ -76,7 +76,7 @@ def growth(path):
 
 
 def formats(path):
-    nodes, pods = workload.generated(pod_count=14_000)
+    nodes, pods = workload.generated(pod_count=17_000)
     items = json.loads(json.dumps(listing(*nodes, *pods)))  # Shared values would become YAML aliases.
     peaks = []
     for name, text in (("JSON", json.dumps(items)), ("YAML", yaml.dump(items, Dumper=yaml.CSafeDumper))):
