@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+NRI_ADVICE = "in the GPU Operator's NRI mode, follow deploy/examples/gpu-operator-nri.yaml instead"
+"""It goes with any advice to set runtimeClassName, which in that mode leaves the pod with no driver."""
+
 
 class GpusliceError(Exception):
     """The command could not answer."""

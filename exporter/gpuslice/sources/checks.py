@@ -8,7 +8,7 @@ from typing import Any, Literal
 from gpuslice.analysis.node.devices import merge_devices
 from gpuslice.analysis.node.report import analyse_node
 from gpuslice.model.devices import Device, HostReading, NvmlReading
-from gpuslice.model.errors import GpusliceError, Reason, SourceError
+from gpuslice.model.errors import NRI_ADVICE, GpusliceError, Reason, SourceError
 from gpuslice.model.resources import GpuResources
 from gpuslice.model.snapshot import NodeSnapshot
 from gpuslice.present.driver import hidden_mig_devices, no_persistence
@@ -114,9 +114,7 @@ def check_machine(
         nvml = Nvml(procfs, timeout).read()
         if nvml.failures or not nvml.devices:
             raise GpusliceError(
-                "; ".join(nvml.failures)
-                or "it lists no GPU; set the chart value runtimeClassName, "
-                "or in the GPU Operator's NRI mode follow deploy/examples/gpu-operator-nri.yaml"
+                "; ".join(nvml.failures) or f"it lists no GPU; set the chart value runtimeClassName; {NRI_ADVICE}"
             )
         return f"driver {nvml.driver_version}: {some(device.product for device in nvml.devices)}"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuslice.analysis.node.devices import bare_uuid, looks_integrated, merge_devices, remember_cards, runs_kernels
 from gpuslice.model.devices import GPM_WINDOW, Device, HostReading, NvmlReading
-from gpuslice.model.errors import Reason, SourceError
+from gpuslice.model.errors import NRI_ADVICE, Reason, SourceError
 from gpuslice.sources.child import Child
 from gpuslice.sources.procfs import Procfs
 
@@ -131,8 +131,7 @@ class Cuda:
             # Nothing was loaded, so the same child can look again, which is cheaper than starting another.
             raise SourceError(
                 "libcuda.so.1 was not found; install the NVIDIA driver, or in a pod set runtimeClassName and "
-                "NVIDIA_DRIVER_CAPABILITIES=compute,utility; "
-                "in the GPU Operator's NRI mode, follow deploy/examples/gpu-operator-nri.yaml instead",
+                f"NVIDIA_DRIVER_CAPABILITIES=compute,utility; {NRI_ADVICE}",
                 Reason.MISSING,
             )
         self._child.kill()

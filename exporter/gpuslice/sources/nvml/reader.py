@@ -5,7 +5,7 @@ from contextlib import suppress
 import pynvml as nvml
 
 from gpuslice.model.devices import NvmlReading
-from gpuslice.model.errors import Reason, SourceError
+from gpuslice.model.errors import NRI_ADVICE, Reason, SourceError
 from gpuslice.sources.nvml.calls import Calls
 from gpuslice.sources.nvml.cards import LOST_ACCESS, read_cards
 from gpuslice.sources.nvml.gpm import Gpm
@@ -13,8 +13,7 @@ from gpuslice.sources.nvml.gpm import Gpm
 _START_FAILURES = {
     nvml.NVML_ERROR_LIBRARY_NOT_FOUND: (
         Reason.MISSING,
-        "install the NVIDIA driver, or in a pod set runtimeClassName and NVIDIA_VISIBLE_DEVICES=all; "
-        "in the GPU Operator's NRI mode, follow deploy/examples/gpu-operator-nri.yaml instead",
+        f"install the NVIDIA driver, or in a pod set runtimeClassName and NVIDIA_VISIBLE_DEVICES=all; {NRI_ADVICE}",
     ),
     nvml.NVML_ERROR_DRIVER_NOT_LOADED: (Reason.MISSING, "load the nvidia kernel module"),
     nvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: (Reason.LOST_ACCESS, "the driver changed; recreate the exporter's pod"),
