@@ -3,7 +3,6 @@
 python -m benchmarks.node
 """
 
-import re
 import subprocess
 import sys
 import tempfile
@@ -30,20 +29,6 @@ def _worker_mebibytes():
     return int(done.stdout.split()[-1]) / 1024
 
 
-def _watches(plane):
-    text = plane.send("GET", f"{plane.url}/metrics").data.decode()
-    return sum(
-        map(
-            int,
-            re.findall(
-                r'^apiserver_longrunning_requests{.*resource="(?:pods|nodes|resourceslices)".*"WATCH".*} (\d+)',
-                text,
-                re.M,
-            ),
-        )
-    )
-
-
 def measure(plane, folder):
     driver, proc = Driver(folder / "gpu", build_libraries()), Proc(folder / "proc")
     kubelet = KubeletSocket(folder / "kubelet.sock").start()
@@ -68,7 +53,6 @@ def measure(plane, folder):
         f"--path.procfs={proc.folder}",
         "--probe-settle=1s",
     ]
-    before = _watches(plane)
     exporter = Exporter(["node", *flags], folder / "node.log", {**plane.environment, **driver.environment}).ready()
     scrape = exporter.until(lambda scrape: len(scrape.series("probe_stretch_ratio")), 8)
     pids = [exporter.process.pid, *exporter.children("gpuslice-nvml")]
@@ -91,7 +75,6 @@ def measure(plane, folder):
     print(f"series: {of_cards / 8:.0f} a card, {of_pods / 110:.0f} a pod, {len(labels) - of_cards - of_pods} others")
     peaks = [mebibytes(pid) for pid in pids]
     print(f"peak memory: {peaks[0]:.0f} MiB serving, {sum(peaks):.0f} MiB with the NVML child")
-    print(f"open watches: {_watches(plane) - before}, each renewed every 5 to 10 minutes")
     print(f"SIGTERM to exit: {seconds(lambda: exporter.process.terminate() or exporter.process.wait()):.2f} s")
     kubelet.stop()
 
