@@ -16,15 +16,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="Pass 10,000 pods and more through the tests for leaks.")
-
-
-@pytest.fixture
-def long(request):
-    return request.config.getoption("--long")
-
-
 @pytest.fixture(scope="session")
 def control_plane(tmp_path_factory):
     with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:

@@ -26,8 +26,8 @@ def held_by(exporter):
     return status_of(pid, "Threads"), len(list(Path(f"/proc/{pid}/fd").iterdir()))
 
 
-def await_release(exporter, before, spare=0):
-    eventually(lambda: all(now <= then + spare for now, then in zip(held_by(exporter), before, strict=True)))
+def await_release(exporter, before):
+    eventually(lambda: all(now <= then for now, then in zip(held_by(exporter), before, strict=True)))
 
 
 @pytest.fixture
@@ -107,10 +107,7 @@ def test_killed_children_are_replaced(driver, start_node):
 
 
 @pytest.mark.timeout(600)
-def test_thousands_of_pods_come_and_go_and_leave_nothing_behind(
-    tmp_path, kubelet, driver, proc, start_node, start, long
-):
-    waves = 100 if long else 25
+def test_ten_thousand_pods_come_and_go_and_leave_nothing_behind(tmp_path, kubelet, driver, proc, start_node, start):
     ids = [each for number in range(8) for each in replicas(uuid(number), 50)]
     with ControlPlane(tmp_path, scheduler=False, controllers=False) as plane, ThreadPoolExecutor(4) as pool:
         plane.create(node("gpu-0", 400))
@@ -122,7 +119,7 @@ def test_thousands_of_pods_come_and_go_and_leave_nothing_behind(
         # CUDA is slow to start, and its series would otherwise come between the two readings.
         exporters[0].until(lambda scrape: len(scrape.series("device_l2_cache_bytes")), 8)
         readings = []
-        for wave in range(waves):
+        for wave in range(100):
             plane.call("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
             numbers = range(100 * wave, 100 * wave + 100)
             pods = list(
@@ -136,7 +133,7 @@ def test_thousands_of_pods_come_and_go_and_leave_nothing_behind(
             driver.set(
                 *(card(c, processes=[process(n + 2, 0.1) for n in numbers if n % 100 % 8 == c]) for c in range(8))
             )
-            if wave + 1 in (waves // 5, waves):
+            if wave in (19, 99):
                 expected = {f"p{n}": int(0.1 * 2**30) for n in numbers}
                 exporters[0].until(
                     lambda s: {own["pod"] for own, _ in s.series("pod_device_held_units")}, set(expected)
@@ -159,6 +156,7 @@ def test_thousands_of_pods_come_and_go_and_leave_nothing_behind(
             memory,
             memory_after,
         )
-        for exporter, before in zip(exporters, handles, strict=True):
-            # The idle connections to the API server come and go as absent kinds are looked for again.
-            await_release(exporter, before, spare=8)
+        await_release(exporters[0], handles[0])
+        # The cluster exporter's idle connections to the API server come and go as absent kinds are looked for again.
+        threads, descriptors = handles[1]
+        await_release(exporters[1], (threads, descriptors + 8))

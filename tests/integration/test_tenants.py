@@ -270,7 +270,7 @@ def test_a_lost_card_is_reported_with_its_holder(cluster, kubelet, driver, place
     assert len(scrape.series("device_power_watts")) == 3 and len(exporter.warnings()) <= 1
 
 
-def test_failed_pods_cost_no_series_and_no_lasting_memory(tmp_path, start, long):
+def test_failed_pods_cost_no_series_and_no_lasting_memory(tmp_path, start):
     from tests.support.control_plane import ControlPlane
 
     with ControlPlane(tmp_path, scheduler=False, controllers=False) as plane:
@@ -293,7 +293,7 @@ def test_failed_pods_cost_no_series_and_no_lasting_memory(tmp_path, start, long)
             return len(scrape), status_of(exporter.process.pid, "VmRSS")
 
         series, kib = pile_up(range(1000))
-        series_after, kib_after = pile_up(range(1000, 12_000 if long else 3000))
+        series_after, kib_after = pile_up(range(1000, 12_000))
         assert series_after == series and kib_after - kib < 3 * 1024
 
 

@@ -179,4 +179,5 @@ def test_the_context_flag_picks_the_cluster(cluster, tmp_path):
     config = json.loads(cluster.kubeconfig.read_text())
     (tmp_path / "config").write_text(json.dumps({**config, "current-context": "gone"}))
     assert "gone" in run("usage", "--kubeconfig", tmp_path / "config", expect=1).stderr
-    assert report("usage", "--kubeconfig", tmp_path / "config", "--context", "test")["nodes"] == []
+    found = report("usage", "--kubeconfig", tmp_path / "config", "--context", "test")
+    assert found == {"nodes": [], "pods": [], "pools": [], "namespaces": []}
