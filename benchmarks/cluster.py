@@ -11,12 +11,13 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 from benchmarks import workload
-from benchmarks.measure import fetch, lag, mebibytes, quantile, seconds
+from benchmarks.measure import fetch, in_words, lag, mebibytes, seconds
 from tests.support.control_plane import ControlPlane
 from tests.support.exporters import GPUSLICE, Exporter, report
 from tests.support.objects import GPU, pod
@@ -24,7 +25,8 @@ from tests.support.programs import need
 from tests.support.waiting import eventually
 
 _ROUNDS = 9
-_COMMANDS = {"usage": ["usage"], "why": ["why"], "defrag": ["defrag", "default/eight", "--move-across-products"]}
+_NUMBERS = itertools.count()
+COMMANDS = {"usage": ["usage"], "why": ["why"], "defrag": ["defrag", "default/eight", "--move-across-products"]}
 
 
 def medians(runs):
@@ -39,7 +41,7 @@ def timed(plane, *command):
 
 
 def timers(plane, *names):
-    return {name: partial(timed, plane, *GPUSLICE, *_COMMANDS[name]) for name in names}
+    return {name: partial(timed, plane, *GPUSLICE, *COMMANDS[name]) for name in names}
 
 
 def load(plane, nodes, pods):
@@ -65,7 +67,7 @@ def commands(plane):
     runs = {
         "raw list": raw,
         "kubectl": lambda: timed(plane, need("kubectl"), "get", "nodes,pods", "-A", "-o", "json"),
-        **timers(plane, *_COMMANDS),
+        **timers(plane, *COMMANDS),
     }
     took = medians(runs)
     for name, own in took.items():
@@ -75,7 +77,7 @@ def commands(plane):
 
 
 def _defrag_line(plane, took):
-    plan = report(*_COMMANDS["defrag"], env=plane.environment)
+    plan = report(*COMMANDS["defrag"], env=plane.environment)
     return f"{took['defrag'] - took['usage']:+.2f} s on usage; {plan['summary']} Conclusive: {plan['conclusive']}"
 
 
@@ -83,62 +85,84 @@ def churn(plane, stop):
     """A hundred changes a second that each alter the result: pods are bound, and deleted."""
     start, node = time.monotonic(), plane.call("GET", "/api/v1/nodes?limit=1")["items"][0]["metadata"]["name"]
 
-    def come_and_go(number):
-        plane.delete(plane.create(pod(f"churn-{number}", 0, node, cpu="1m")))
+    def come_and_go():
+        plane.delete(plane.create(pod(f"churn-{next(_NUMBERS)}", 0, node, cpu="1m")))
 
     with ThreadPoolExecutor(4) as pool:
         for number in itertools.count():
             if stop.wait(max(0, start + number / 50 - time.monotonic())):
                 break
-            pool.submit(come_and_go, number)
+            pool.submit(come_and_go)
     return 2 * number / (time.monotonic() - start)
 
 
-def exporter(plane, folder):
-    cluster, numbers = Exporter(["cluster"], folder / "cluster.log", plane.environment).ready(), itertools.count()
+def exporter(plane, program=GPUSLICE):
+    cluster = Exporter(["cluster"], plane.folder / f"cluster-{next(_NUMBERS)}.log", plane.environment, program).ready()
+    dice = random.Random(2)
 
     def lags():
         found = []
-        for name in (f"marker-{number}" for number in itertools.islice(numbers, 15)):
+        for name in (f"marker-{number}" for number in itertools.islice(_NUMBERS, 15)):
             marker = pod(name, schedulingGates=[{"name": "benchmark"}])
             found.append(lag(cluster, lambda marker=marker: plane.create(marker), f'pod="{name}"'))
             plane.delete(marker)
-            time.sleep(0.7)
-        return f"median {median(found):.2f} s, worst {max(found):.2f} s"
+            time.sleep(dice.uniform(0.4, 1))
+        return found
 
-    ours = [seconds(lambda: fetch(cluster)) for _ in range(300)]
-    theirs = median(seconds(plane.scheduler_metrics) for _ in range(9))
-    print(
-        f"scrape: {median(ours) * 1000:.2f} ms (p99 {quantile(ours, 0.99) * 1000:.2f}), {len(cluster.scrape())} series"
-    )
-    print(f"the scheduler's /metrics/resources: {theirs * 1000:.0f} ms, {theirs / median(ours):.0f}× as long")
-    print(f"lag when quiet: {lags()}")
+    scrapes = [seconds(lambda: fetch(cluster)) for _ in range(3000)]
+    series, quiet = len(cluster.scrape()), lags()
     with ThreadPoolExecutor(1) as pool:
         stop = threading.Event()
-        rate, found = pool.submit(churn, plane, stop), lags()
+        rate, busy = pool.submit(churn, plane, stop), lags()
         stop.set()
-        print(f"lag under {rate.result():.0f} changes a second: {found}")
-    peaks = [mebibytes(each.process.pid) for each in (cluster, plane.daemons["kube-scheduler"])]
-    print(f"peak memory: {peaks[0]:.0f} MiB, {peaks[0] / peaks[1]:.2f} of kube-scheduler's {peaks[1]:.0f} MiB")
+    figures = {
+        "scrape (ms)": median(scrapes) * 1000,
+        "series": series,
+        "median lag (s)": median(quiet),
+        "worst lag (s)": max(quiet),
+        "changes a second": rate.result(),
+        "median lag under those (s)": median(busy),
+        "worst lag under those (s)": max(busy),
+        "peak (MiB)": mebibytes(cluster.process.pid),
+    }
     cluster.stop()
+    return figures
 
 
-def defrag_with_room(plane):
+def scheduler(plane):
+    return {
+        "/metrics/resources (ms)": median(seconds(plane.scheduler_metrics) for _ in range(9)) * 1000,
+        "peak (MiB)": mebibytes(plane.daemons["kube-scheduler"].process.pid),
+    }
+
+
+def make_room(plane):
     """A full cluster has no plan. This frees a unit here and there, so that there is a search."""
     plane.daemons["kube-scheduler"].stop()
     bound = [each for each in plane.pods() if each["spec"].get("nodeName")]
     for each in bound[::10]:
         if each["spec"]["containers"][0]["resources"]["limits"].get(GPU) == "1":
             plane.delete(each)
+
+
+def defrag_with_room(plane):
+    make_room(plane)
     took = medians(timers(plane, "usage", "defrag"))
     print(f"with room: {_defrag_line(plane, took)}")
 
 
-def main():
+@contextmanager
+def loaded(trace=None):
     with tempfile.TemporaryDirectory() as scratch, ControlPlane(Path(scratch), controllers=False) as plane:
-        load(plane, *(workload.from_trace(sys.argv[1]) if sys.argv[1:] else workload.generated()))
+        load(plane, *(workload.from_trace(trace) if trace else workload.generated()))
+        yield plane
+
+
+def main():
+    with loaded(*sys.argv[1:]) as plane:
         commands(plane)
-        exporter(plane, Path(scratch))
+        print(f"the exporter: {in_words(exporter(plane))}")
+        print(f"kube-scheduler: {in_words(scheduler(plane))}")
         defrag_with_room(plane)
 
 

@@ -30,17 +30,32 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, file=sys.stderr)
 """
 
 
+def measure_once(program, path, *command):
+    """The CPU seconds, the peak MiB and the output."""
+    arguments = [sys.executable, "-c", _METER, *program, *command, "--from-file", path, "-o", "json"]
+    done = subprocess.run(arguments, env=environment(), capture_output=True, check=True)
+    return *map(float, done.stderr.split()), done.stdout
+
+
 def measure(path, *command):
     """The median CPU seconds and peak MiB, and the answer."""
-    arguments = [sys.executable, "-c", _METER, *GPUSLICE, *command, "--from-file", path, "-o", "json"]
-    runs = [subprocess.run(arguments, env=environment(), capture_output=True, check=True) for _ in range(_ROUNDS)]
-    seconds, peaks = zip(*(map(float, run.stderr.split()) for run in runs), strict=True)
-    return median(seconds), median(peaks), json.loads(runs[0].stdout)
+    seconds, peaks, outputs = zip(*(measure_once(GPUSLICE, path, *command) for _ in range(_ROUNDS)), strict=True)
+    return median(seconds), median(peaks), json.loads(outputs[0])
 
 
 def save(path, name, nodes=NODES):
     pending = (PENDING_WITH_SELECTORS if name in OWN_SELECTORS else PENDING) * nodes // NODES
     path.write_text(json.dumps(listing(*SCENARIOS[name][0](nodes, pending))))
+
+
+def save_trace(path, folder):
+    path.write_text(json.dumps(listing(*workload.fractions_from_trace(folder))))
+
+
+def large_dumps():
+    nodes, pods = workload.generated(pod_count=17_000)
+    items = json.loads(json.dumps(listing(*nodes, *pods)))  # Shared values would become YAML aliases.
+    return {"JSON": json.dumps(items), "YAML": yaml.dump(items, Dumper=yaml.CSafeDumper)}
 
 
 def scenario(path, name):
@@ -63,7 +78,7 @@ def scenario(path, name):
 
 
 def trace(path, folder):
-    path.write_text(json.dumps(listing(*workload.fractions_from_trace(folder))))
+    save_trace(path, folder)
     usage, _, _ = measure(path, "usage")
     why, _, answer = measure(path, "why")
     causes = Counter(each["cause"] for each in answer["pods"])
@@ -80,10 +95,8 @@ def growth(path):
 
 
 def formats(path):
-    nodes, pods = workload.generated(pod_count=17_000)
-    items = json.loads(json.dumps(listing(*nodes, *pods)))  # Shared values would become YAML aliases.
     peaks = []
-    for name, text in (("JSON", json.dumps(items)), ("YAML", yaml.dump(items, Dumper=yaml.CSafeDumper))):
+    for name, text in large_dumps().items():
         path.write_text(text)
         seconds, peak, _ = measure(path, "usage")
         peaks.append(peak)

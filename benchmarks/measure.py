@@ -21,6 +21,10 @@ def quantile(values, share):
     return sorted(values)[min(len(values) - 1, int(share * len(values)))]
 
 
+def in_words(figures):
+    return ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
+
+
 def mebibytes(pid, field="VmHWM"):
     return status_of(pid, field) / 1024
 

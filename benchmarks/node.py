@@ -9,11 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.measure import cpu_seconds, fetch, mebibytes, quantile, seconds
+from benchmarks.measure import cpu_seconds, fetch, in_words, mebibytes, quantile, seconds
 from benchmarks.workload import padded_pod
 from tests.support.control_plane import ControlPlane
 from tests.support.driver import KERNELS, Driver, Proc, build_libraries, card, process, uuid
-from tests.support.exporters import Exporter
+from tests.support.exporters import GPUSLICE, Exporter
 from tests.support.kubelet import KubeletSocket, replicas
 from tests.support.objects import node
 from tests.support.programs import ROOT
@@ -29,7 +29,7 @@ def _worker_mebibytes():
     return int(done.stdout.split()[-1]) / 1024
 
 
-def measure(plane, folder):
+def _measure(plane, folder, program):
     driver, proc = Driver(folder / "gpu", build_libraries()), Proc(folder / "proc")
     kubelet = KubeletSocket(folder / "kubelet.sock").start()
     plane.create(node("gpu-0", 400))
@@ -53,7 +53,8 @@ def measure(plane, folder):
         f"--path.procfs={proc.folder}",
         "--probe-settle=1s",
     ]
-    exporter = Exporter(["node", *flags], folder / "node.log", {**plane.environment, **driver.environment}).ready()
+    environment = {**plane.environment, **driver.environment}
+    exporter = Exporter(["node", *flags], folder / "node.log", environment, program).ready()
     scrape = exporter.until(lambda scrape: len(scrape.series("probe_stretch_ratio")), 8)
     pids = [exporter.process.pid, *exporter.children("gpuslice-nvml")]
     spent = [cpu_seconds(pid) for pid in pids]
@@ -63,28 +64,38 @@ def measure(plane, folder):
         if tick % 15 == 0:
             fetch(exporter)
     shares = [(cpu_seconds(pid) - earlier) / _WINDOW for pid, earlier in zip(pids, spent, strict=True)]
-    print(f"CPU: {sum(shares):.2%} of a core ({shares[0]:.2%} serving, {shares[1]:.2%} NVML)")
     scrapes = []
     for _ in range(3000):  # They span several refreshes.
         scrapes.append(seconds(lambda: fetch(exporter)))
         time.sleep(0.005)
-    print(f"scrape: p99 {quantile(scrapes, 0.99) * 1000:.1f} ms, {len(scrape)} series")
     labels = [own for samples in scrape.samples.values() for own, _ in samples]
     of_pods = sum("pod" in own or "pod_name" in own for own in labels)
     of_cards = sum("uuid" in own and "pod" not in own for own in labels)
-    print(f"series: {of_cards / 8:.0f} a card, {of_pods / 110:.0f} a pod, {len(labels) - of_cards - of_pods} others")
     peaks = [mebibytes(pid) for pid in pids]
-    print(f"peak memory: {peaks[0]:.0f} MiB serving, {sum(peaks):.0f} MiB with the NVML child")
-    print(f"SIGTERM to exit: {seconds(lambda: exporter.process.terminate() or exporter.process.wait()):.2f} s")
+    exit_seconds = seconds(lambda: exporter.process.terminate() or exporter.process.wait())
     kubelet.stop()
+    return {
+        "CPU (% of a core)": sum(shares) * 100,
+        "scrape, 99th percentile (ms)": quantile(scrapes, 0.99) * 1000,
+        "series": len(labels),
+        "series a card": of_cards / 8,
+        "series a pod": of_pods / 110,
+        "serving peak (MiB)": peaks[0],
+        "peak with the NVML child (MiB)": sum(peaks),
+        "SIGTERM to exit (s)": exit_seconds,
+    }
 
 
-def main():
+def measure(program=GPUSLICE):
     with (
         tempfile.TemporaryDirectory() as scratch,
         ControlPlane(Path(scratch), scheduler=False, controllers=False) as plane,
     ):
-        measure(plane, Path(scratch))
+        return _measure(plane, Path(scratch), program)
+
+
+def main():
+    print(in_words(measure()))
     print(f"a probe worker before its context: {_worker_mebibytes():.0f} MiB")
 
 

@@ -15,15 +15,16 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 from urllib.parse import parse_qs, urlsplit
 
-from benchmarks.measure import cpu_seconds, lag, mebibytes, seconds
+from benchmarks.measure import cpu_seconds, in_words, lag, mebibytes, seconds
 from benchmarks.workload import padded_pod, seeded_node
 from tests.support.control_plane import ControlPlane
-from tests.support.exporters import Exporter, run
+from tests.support.exporters import GPUSLICE, Exporter, run
 from tests.support.jobs import KUEUE, event, workload
 from tests.support.objects import GPU, owned_by
 from tests.support.rules import HOST, ZONE, affinity, spread, term
@@ -33,7 +34,7 @@ from tests.support.waiting import eventually
 PODS_A_NODE = 30
 _STUCK = 2000
 
-_RUNS = [(1250, False), (5000, False), (500, True), (5000, True), (1000, True, f"--pool-label={HOST}")]
+RUNS = [(1250, False), (5000, False), (500, True), (5000, True), (1000, True, f"--pool-label={HOST}")]
 
 
 class Recording:
@@ -143,14 +144,13 @@ def serve(recording):
     return server
 
 
-def measure(plane, recording, *flags):
+def measure(plane, recording, *flags, program=GPUSLICE):
     server, stop = serve(recording), threading.Event()
     kubeconfig = plane.write_kubeconfig("replay", f"http://127.0.0.1:{server.server_port}", token="none")
     started = time.monotonic()
-    exporter = Exporter(
-        ["cluster", "--kubeconfig", kubeconfig, "--api-silence=1h", *flags], plane.folder / f"{server.server_port}.log"
-    )
-    eventually(lambda: exporter.get("/readyz").status == 200, 600, every=0.2)
+    arguments = ["cluster", "--kubeconfig", kubeconfig, "--api-silence=1h", *flags]
+    exporter = Exporter(arguments, plane.folder / f"{server.server_port}.log", command=program)
+    eventually(lambda: exporter.get("/readyz").status == 200, 600, every=0.05)
     ready, spent = time.monotonic() - started, cpu_seconds(exporter.process.pid)
 
     def churn():
@@ -171,38 +171,53 @@ def measure(plane, recording, *flags):
         time.sleep(dice.uniform(0.1, 1.1))  # After a fixed pause, each would meet the same point of a round.
     peak = mebibytes(exporter.process.pid)
     found = json.loads(exporter.get("/api/v1/why").data)
-    assert len(found["stuck"]) == recording.stuck
+    assert len(found.get("stuck", ())) == recording.stuck
     first = found["pods"][0]
-    questions = {"one pod": [f"{first['namespace']}/{first['pod']}"], "all": []}
-    asked = {
-        name: median(seconds(lambda pod=pod: run("why", *pod, "--server", exporter.url)) for _ in range(9))
-        for name, pod in questions.items()
+
+    def ask(times, *question):
+        arguments = [*question, "--server", exporter.url]
+        return median(seconds(lambda: run(*arguments, command=program)) for _ in range(times))
+
+    figures = {
+        "ready (s)": ready,
+        "CPU until ready (s)": spent,
+        "peak (MiB)": peak,
+        "series": len(exporter.scrape()),
+        "median lag (s)": median(lags),
+        "worst lag (s)": max(lags),
+        "why --server for one pod (s)": ask(9, "why", f"{first['namespace']}/{first['pod']}"),
+        "why --server (s)": ask(9, "why"),
+        "usage --server (s)": ask(3, "usage", "--by", "pool"),
+        "peak after those (MiB)": mebibytes(exporter.process.pid),
     }
-    counted = seconds(lambda: run("usage", "--by", "pool", "--server", exporter.url))
     stop.set()
-    kind = " ".join([", varied" if recording.varied else "", f"with {recording.stuck} stuck", *flags])
-    print(
-        f"{recording.node_count} nodes, {PODS_A_NODE * recording.node_count} pods{kind}: "
-        f"ready in {ready:.1f} s ({spent:.1f} s of CPU), "
-        f"peak {peak:.0f} MiB, {len(exporter.scrape())} series, "
-        f"lag under 100 changes a second: median {median(lags):.2f} s, worst {max(lags):.2f} s; "
-        f"why --server: {', '.join(f'{took:.2f} s for {name}' for name, took in asked.items())}; "
-        f"usage --server: {counted:.2f} s; peak then {mebibytes(exporter.process.pid):.0f} MiB",
-        flush=True,
-    )
     exporter.stop()
     server.shutdown()
+    return figures
+
+
+@contextmanager
+def recorded():
+    """A control plane that has been stopped, for its folder, and the node and pod that it stored."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with ControlPlane(Path(scratch), scheduler=False, controllers=False) as plane:
+            stored = [
+                plane.create(each) for each in (seeded_node(random.Random(0), 0), padded_pod("pod", 1, 1, 1, "n"))
+            ]
+        yield plane, stored
+
+
+def title(node_count, varied, *flags):
+    return " ".join([f"{node_count} {'varied' if varied else 'tidy'} nodes", *flags])
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch:
-        with ControlPlane(Path(scratch), scheduler=False, controllers=False) as plane:
-            recorded = [
-                plane.create(each) for each in (seeded_node(random.Random(0), 0), padded_pod("pod", 1, 1, 1, "n"))
-            ]
-        for node_count, varied, *flags in [] if "stuck" in sys.argv else _RUNS:
-            measure(plane, Recording(*recorded, node_count, varied=varied), *flags)
-        measure(plane, Recording(*recorded, 5000, varied=True, stuck=_STUCK))
+    with recorded() as (plane, stored):
+        for node_count, varied, *flags in [] if "stuck" in sys.argv else RUNS:
+            figures = measure(plane, Recording(*stored, node_count, varied=varied), *flags)
+            print(f"{title(node_count, varied, *flags)}: {in_words(figures)}", flush=True)
+        figures = measure(plane, Recording(*stored, 5000, varied=True, stuck=_STUCK))
+        print(f"{title(5000, True)} and {_STUCK} stuck pods: {in_words(figures)}")
 
 
 if __name__ == "__main__":
