@@ -1,6 +1,7 @@
 """Clocks and meters."""
 
 import os
+import random
 import time
 from pathlib import Path
 
@@ -44,5 +45,5 @@ def lag(exporter, change, mark):
     start = time.perf_counter()
     change()
     while mark.encode() not in fetch(exporter):
-        time.sleep(0.02)
+        time.sleep(random.uniform(0.01, 0.03))  # A fixed pause would make every lag a multiple of itself.
     return time.perf_counter() - start

@@ -1,7 +1,7 @@
 """Why each of the cluster's idle cards is of no use to a pod that waits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -127,6 +127,7 @@ class IdleCards:
 
     def __init__(self, state: ClusterState) -> None:
         self._state = state
+        self._accounts: dict[Hashable, IdleAccount] = {}
 
     @cached_property
     def _stocks(self) -> list[_Stock]:
@@ -146,17 +147,21 @@ class IdleCards:
         return nodes_not_advertising(self._state)
 
     def account(self, case: Case) -> IdleAccount:
-        gpus, state = case.gpus, self._state
-        return IdleAccount(
-            self._stocks,
-            self._not_advertising,
-            state.resources.drivers,
-            gpus.resource,
-            gpus.offering,
-            state.advertised(gpus.resource).at_least(1),
-            case.verdict.refused,
-            bool(case.request.pod.spec.gates),
-        )
+        """Pods that the same filters keep from the same nodes share one, whatever their sizes."""
+        gpus, state, refused, is_gated = case.gpus, self._state, case.verdict.refused, bool(case.request.pod.spec.gates)
+        key = gpus.resource, gpus.offering, is_gated, *refused.items()
+        if (found := self._accounts.get(key)) is None:
+            found = self._accounts[key] = IdleAccount(
+                self._stocks,
+                self._not_advertising,
+                state.resources.drivers,
+                gpus.resource,
+                gpus.offering,
+                state.advertised(gpus.resource).at_least(1),
+                refused,
+                is_gated,
+            )
+        return found
 
 
 def _idle_on(state: ClusterState, node: Node) -> Iterator[tuple[str, CardState, int]]:

@@ -1,14 +1,14 @@
 """What a name stands for: a pod, or any owner with all that is below it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpuslice.causes.waits import Waits
 from gpuslice.cluster.fractions import card_request
 from gpuslice.cluster.units import gpu_request
 from gpuslice.kinds.marks import OwnerLabel
-from gpuslice.model.cluster import ClusterObject
+from gpuslice.model.cluster import Cluster
 from gpuslice.model.frozen import frozen
 from gpuslice.model.jobs import Job, JobRef, Ownership
 from gpuslice.model.pods import Pod
@@ -47,17 +47,13 @@ class Ownerships:
 
 
 def find_named(
-    waits: Waits, objects: Iterable[ClusterObject], resources: GpuResources, namespace: str, name: str
+    waits: Waits, cluster: Cluster, resources: GpuResources, namespace: str, name: str
 ) -> list[Named]:
     """One for each namespace that has the name. An empty namespace is any. A pod comes before an owner."""
-    pods, others = [], []
-    for item in objects:
-        if isinstance(item, Ownership | Job):
-            others.append(item)
-        elif isinstance(item, Pod) and namespace in ("", item.namespace):
-            pods.append(item)
-    if own := [pod for pod in pods if pod.name == name]:
+    if own := [pod for pod in cluster.pods if pod.name == name and namespace in ("", pod.namespace)]:
         return [Named(_ref(pod), [pod], _narrowed(waits, {_ref(pod)})) for pod in own]
+    pods = [pod for pod in cluster.pods if namespace in ("", pod.namespace)]
+    others = [item for item in cluster.others if isinstance(item, Ownership | Job)]
     tree, by_namespace = Ownerships(waits, pods, others, resources), defaultdict(list)
     for ref in sorted(ref for ref in tree.owned if ref.name == name and namespace in ("", ref.namespace)):
         by_namespace[ref.namespace].append(ref)
@@ -108,12 +104,13 @@ def _links(
 
 
 def _narrowed(waits: Waits, refs: set[JobRef]) -> Waits:
+    names = {ref.name for ref in refs}
     uncounted = tuple(ref for ref in waits.uncounted.waiting if JobRef(ref.namespace, "Pod", ref.name) in refs)
     return replace(
         waits,
-        pending_pods=[each for each in waits.pending_pods if _ref(each.pod) in refs],
+        pending_pods=[each for each in waits.pending_pods if each.pod.name in names and _ref(each.pod) in refs],
         jobs=[each for each in waits.jobs if each.job in refs or any(_ref(pod) in refs for pod in each.waiting)],
-        unsettled=[each for each in waits.unsettled if _ref(each.pod) in refs],
+        unsettled=[each for each in waits.unsettled if each.pod.name in names and _ref(each.pod) in refs],
         uncounted=waits.uncounted._replace(waiting=uncounted),
         unjudged=tuple(ref for ref in waits.unjudged if ref in refs),
     )

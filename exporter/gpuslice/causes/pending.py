@@ -172,8 +172,8 @@ class Explainer:
 
     def _pending(self, pod: Pod, diagnosis: Diagnosis, gang: Gang | None, scaling: Scaling | None) -> PendingPod:
         in_queue = is_batch_scheduler(pod.spec.scheduler, self.state.integrations)
-        if diagnosis.finding.would_run:
-            diagnosis = diagnosis._replace(finding=unless_refused(diagnosis.finding, [pod]))
+        if (finding := unless_refused(diagnosis.finding, [pod])) is not diagnosis.finding:
+            diagnosis = diagnosis._replace(finding=finding)
         return PendingPod(pod, diagnosis, gang, scaling, _victims(self.state, pod), in_queue)
 
     def _or_rollout(self, pod: Pod, diagnosis: Diagnosis) -> Diagnosis:

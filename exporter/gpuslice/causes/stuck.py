@@ -68,7 +68,12 @@ def is_overdue(pod: Pod, now: float) -> bool:
 
 
 def stuck_at(pods: Iterable[UnsettledPod], now: float) -> list[StuckPod]:
-    stuck = (StuckPod(each, cause) for each in pods if (cause := each.cause(now)))
+    # Nearly all have only just begun to start, with nothing wrong.
+    late = now - START_WITHOUT_ERROR
+    suspects = (
+        each for each in pods if each.error or (own := each.progress).crash or own.deleted or (own.since or 0) <= late
+    )
+    stuck = (StuckPod(each, cause) for each in suspects if (cause := each.cause(now)))
     return sorted(stuck, key=lambda each: (each.found.pod.namespace, each.found.pod.name))
 
 
@@ -84,13 +89,13 @@ def unsettled_pods(state: ClusterState) -> list[UnsettledPod]:
     with_errors = {notice.about.name for notice in state.of(Notice).values() if notice.news is News.KUBELET_ERROR}
     found = []
     for each in chain(*by_node, *elsewhere):
-        if each.pod.claims:  # What those ask for can change with no change on the node.
+        if not each.units and each.pod.claims:  # What those ask for can change with no change on the node.
             each = replace(
                 each, units=contained(partial(_claimed, state, each.pod), lambda finding: {NVIDIA_DRIVER: 0})
             )
         if not each.units:
             continue
-        if each.pod.name in with_errors and (error := start_error(state, each.pod)) != each.error:
+        if with_errors and each.pod.name in with_errors and (error := start_error(state, each.pod)) != each.error:
             each = replace(each, error=error)
         found.append(each)
     return found

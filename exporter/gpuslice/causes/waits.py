@@ -34,6 +34,8 @@ class Waits:
 
     def within(self, scope: Scope) -> "Waits":
         """A pod belongs to the nodes that are eligible for it, and a job to those of its pods."""
+        if not (scope.namespace or scope.picks_nodes):
+            return self
         pending_pods = [each for each in self.pending_pods if scope.has_namespace(each.pod.namespace)]
         jobs = [each for each in self.jobs if scope.has_namespace(each.job.namespace)]
         unsettled = [each for each in self.unsettled if scope.has_namespace(each.pod.namespace)]

@@ -57,7 +57,7 @@ def find_pending(state: ClusterState, name: str) -> Pod:
             raise ambiguous(name, [pod.namespace for pod in pods])
         return check_pending(state, pods[0])
     waits = find_waits(state)
-    found = find_named(waits, state.snapshot(Job).objects(), state.resources, namespace, short)
+    found = find_named(waits, state.snapshot(Job), state.resources, namespace, short)
     if not found:
         names = [
             *(str(each.pod.ref) for each in waits.pending_pods),

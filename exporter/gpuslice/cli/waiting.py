@@ -41,7 +41,8 @@ def explain_waiting(objects: Objects, resources: GpuResources, name: str, scope:
         waits = with_unknown_work(state, waits, unknown, owners)
     if not name:
         return describe_waits(waits.within(scope), now)
-    found = find_named(waits, (*state.snapshot(Job).objects(), *owners), resources, namespace, short)
+    cluster = state.snapshot(Job)
+    found = find_named(waits, replace(cluster, others=(*cluster.others, *owners)), resources, namespace, short)
     if not found:
         raise _not_found(name, waits, unread)
     if len(found) > 1:

@@ -93,7 +93,7 @@ def ignores_cordon(constraints: Constraints) -> bool:
 def node_state(node: Node) -> str:
     if not node.ready:
         return "not_ready"
-    if any(taint.removal for taint in node.taints):
+    if node.taints and any(taint.removal for taint in node.taints):
         return "removing"
     if is_available(node):
         return "available"

@@ -166,12 +166,13 @@ class Levels:
 
     def add(self, nodes: NodeSet, amount: int) -> None:
         """Raise the level of each of these nodes."""
-        self._answers = {}
+        self._answers, digits = {}, self._digits
         for digit in positions(amount):
             carry = nodes
             while carry:
-                self._digits += [0] * (digit + 1 - len(self._digits))
-                self._digits[digit], carry = self._digits[digit] ^ carry, self._digits[digit] & carry
+                while digit >= len(digits):
+                    digits.append(0)
+                digits[digit], carry = digits[digit] ^ carry, digits[digit] & carry
                 digit += 1
 
     def copy(self) -> "Levels":

@@ -90,7 +90,11 @@ class PodIndex:
         """Bound pods' anti-affinity terms, among which are all that match a pod with these labels."""
         if not self._terms:
             return set()
-        return {term for key in (None, *labels.items()) for term in self._terms.get(key, ())}
+        found = set(self._terms.get(None, ()))
+        for label in labels.items():
+            if label in self._terms:
+                found |= self._terms[label]
+        return found
 
     def update(self, ref: PodRef, pod: Pod, *, present: bool) -> None:
         if pod.refusal or pod.eviction:

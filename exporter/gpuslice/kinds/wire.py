@@ -28,9 +28,13 @@ class Wire(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
 
 
 def amounts(quantities: Quantities) -> Amounts:
-    if not quantities:
-        return EMPTY
-    return FrozenMap({intern(name): parse_amount(name, str(text)) for name, text in quantities.items()})
+    """Nodes of one type have equal ones, and share one mapping."""
+    return _shared_amounts(tuple(quantities), tuple(map(str, quantities.values()))) if quantities else EMPTY
+
+
+@lru_cache(maxsize=256)
+def _shared_amounts(names: tuple[str, ...], texts: tuple[str, ...]) -> Amounts:
+    return FrozenMap({intern(name): parse_amount(name, text) for name, text in zip(names, texts, strict=True)})
 
 
 class OwnerReference(Wire):
@@ -112,8 +116,12 @@ class LabelSelector(Wire):
     match_expressions: list[Requirement] | None = None
 
 
+_shared_time = lru_cache(maxsize=256)(float)
+"""Times are in whole seconds, so replicas often have equal ones."""
+
+
 def seconds(time: datetime | None) -> float | None:
-    return time.timestamp() if time else None
+    return _shared_time(time.timestamp()) if time else None
 
 
 def to_requirements(requirements: list[Requirement] | None) -> tuple[selectors.Requirement, ...]:

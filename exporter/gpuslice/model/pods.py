@@ -43,6 +43,13 @@ class Constraints:
     node_selector: Mapping[str, str] = EMPTY
     affinity: tuple[NodeTerm, ...] | None = None
     tolerations: tuple[Toleration, ...] = ()
+    _hash: int = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_hash", hash((self.node_selector, self.affinity, self.tolerations)))
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 @frozen

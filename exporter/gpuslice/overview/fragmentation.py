@@ -18,7 +18,7 @@ from gpuslice.cluster.units import effective_request, gpu_request, node_units
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod
 from gpuslice.overview.memory_fragmentation import memory_fragmentation
-from gpuslice.overview.shapes import Rooms, Size, usable_units
+from gpuslice.overview.shapes import Rooms, Size, by_units, usable_units
 
 STANDARD_SIZES = (1, 2, 4, 8)
 _SIZES_BEYOND_ANY_NODE = 2
@@ -131,7 +131,7 @@ def _measure(
     # A waiting pod is demand in every pool where it has an eligible node. There can be a pool for each node, so that
     # is added up for all nodes at once, and each pool then reads its own.
     rooms, everywhere = Rooms({position: each.room for position, each in places.items()}), state.nodes.all
-    waiting_pods, usable_by_waiting = Levels.of_groups(everywhere), Levels.of_groups(everywhere)
+    waiting_pods, usable_on = Levels.of_groups(everywhere), defaultdict[NodeSet, int](int)
     asked_sizes: dict[int, NodeSet] = defaultdict(int)
     alone = union(pool.nodes for pool in pools if pool.nodes.bit_count() == 1)
     larger = [pool.nodes for pool in pools if pool.nodes.bit_count() > 1]
@@ -141,19 +141,20 @@ def _measure(
         for shape, pods in asking.items():
             asked_sizes[shape.units] |= reach
             for nodes in rooms.copies(shape, reach):
-                usable_by_waiting.add(nodes, shape.units * pods)
+                usable_on[nodes] += shape.units * pods
+    usable_by_waiting = Levels.of_groups(everywhere, ((units, nodes) for nodes, units in usable_on.items()))
 
     for pool in pools:
         found = Fragmentation(pool)
-        demand = list(chain.from_iterable(each.running for each in own[pool.name]))
+        demand = by_units(chain.from_iterable(each.running for each in own[pool.name]))
         free_rooms = [each.room for each in own[pool.name] if each.room.units]
-        by_units = Counter(room.units for room in free_rooms)
+        with_free = Counter(room.units for room in free_rooms)
         sizes = {size for size, reach in asked_sizes.items() if reach & pool.nodes}
         largest = max(each.member.units.advertised for each in own[pool.name])
         sizes -= set(sorted(size for size in sizes if size > largest)[_SIZES_BEYOND_ANY_NODE:])
-        for size in sorted({*STANDARD_SIZES, *sizes, *(shape.units for shape in demand)}):
-            found.fits[size] = sum(units // size * nodes for units, nodes in by_units.items())
-        pods = len(demand) + waiting_pods.of(pool.nodes)
+        for size in sorted({*STANDARD_SIZES, *sizes, *demand}):
+            found.fits[size] = sum(units // size * nodes for units, nodes in with_free.items())
+        pods = sum(map(len, demand.values())) + waiting_pods.of(pool.nodes)
         usable = usable_units(demand, free_rooms) + usable_by_waiting.total(pool.nodes)
         if shared := [each.cards for each in own[pool.name] if each.cards]:
             on_offer = [(each.cards, each.room) for each in own[pool.name] if each.cards and each.member.free]

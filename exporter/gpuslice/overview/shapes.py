@@ -11,6 +11,7 @@ from gpuslice.cluster.node_sets import NodeSet
 
 _MOST_COPIES = 1000
 """No kubelet runs more pods, however small its units are."""
+_CPU, _MEMORY = itemgetter(1), itemgetter(2)
 
 
 class Size(NamedTuple):
@@ -21,20 +22,31 @@ class Size(NamedTuple):
     memory: int
 
 
-def usable_units(pods: Iterable[Size], rooms: Sequence[Size]) -> int:
-    """The units that copies of each pod could use in all these rooms, added up over the pods."""
-    by_units = defaultdict(list)
+def by_units(pods: Iterable[Size]) -> dict[int, list[Size]]:
+    found = defaultdict(list)
     for pod in pods:
-        by_units[pod.units].append(pod)
-    return sum(units * _copies(units, sorted(alike, key=itemgetter(1)), rooms) for units, alike in by_units.items())
+        found[pod.units].append(pod)
+    return found
 
 
-def _copies(units: int, pods: list[Size], rooms: Sequence[Size]) -> int:
+def usable_units(pods: Mapping[int, Sequence[Size]], rooms: Sequence[Size]) -> int:
+    """The units that copies of each pod could use in all these rooms, added up over the pods, which are `by_units`."""
+    return sum(units * _copies(units, alike, rooms) for units, alike in pods.items())
+
+
+def _copies(units: int, pods: Sequence[Size], rooms: Sequence[Size]) -> int:
     """A room takes an nth copy of the pods that fit into an nth of it. Those are counted in one sweep over CPU."""
-    counts = ((room, min(_MOST_COPIES, room.units // units)) for room in rooms)
-    parts = [(cpu // n, memory // n) for (_, cpu, memory), count in counts for n in range(1, count + 1)]
+    most_cpu, most_memory = max(map(_CPU, pods)), max(map(_MEMORY, pods))
+    copies, parts = 0, []
+    for free, cpu, memory in rooms:
+        count = min(_MOST_COPIES, free // units)
+        # The copies that even the largest pod would have need no sweep.
+        of_all = min(count, cpu // most_cpu if most_cpu else count, memory // most_memory if most_memory else count)
+        copies += of_all * len(pods)
+        if of_all < count:
+            parts += [(cpu // n, memory // n) for n in range(of_all + 1, count + 1)]
     memories: list[int] = []
-    copies, left = 0, pods[::-1]
+    left = sorted(pods, key=_CPU, reverse=True) if parts else []
     for cpu, memory in sorted(parts, key=itemgetter(0)):
         while left and left[-1].cpu <= cpu:
             insort(memories, left.pop().memory)

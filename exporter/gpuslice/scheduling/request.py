@@ -21,7 +21,7 @@ from gpuslice.scheduling.schedulers import is_kube_scheduler
 OTHER_DEVICES = "claims for other devices"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Request:
     pod: Pod
     allocators: tuple[Allocator, ...]

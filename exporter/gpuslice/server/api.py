@@ -96,7 +96,7 @@ class Api:
         now = self._clock()
         if not name:
             return describe_waits(moment.waits.within(scope), now)
-        found = find_named(moment.waits, moment.cluster.objects(), self._resources, scope.namespace, name)
+        found = find_named(moment.waits, moment.cluster, self._resources, scope.namespace, name)
         answers = [describe_named(each, now) for each in found]
         if len(answers) == 1:
             return answers[0]

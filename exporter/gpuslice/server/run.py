@@ -4,6 +4,7 @@ import logging
 import os
 import select
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from typing import NoReturn
@@ -24,6 +25,8 @@ def run(
     exit_wait: float = 0,
 ) -> NoReturn:
     """The exit waits for `leave` to return, for `exit_wait` seconds or for a second signal, whichever comes first."""
+    # After each call on a socket, a thread waits this long for a running analysis to let it go on. Python's own is 5 ms.
+    sys.setswitchinterval(0.001)
     stop = threading.Event()
     # A handler must take no lock that the main thread may hold, so the signal is passed on through a pipe.
     signalled, signaller = os.pipe()

@@ -79,18 +79,21 @@ class _Handler(BaseHTTPRequestHandler):
 
     def handle_one_request(self) -> None:
         self._reader.budget = MAX_REQUEST_BYTES
-        started = time.thread_time()
+        started, asking = time.thread_time(), self.server.asking
         try:
             super().handle_one_request()
+            if not self.close_connection and (others := len(asking) - 1) > 0:
+                # Clients that ask without a break would take the interpreter from the analysis, until /healthz failed.
+                # Pausing in proportion to their number leaves them a third of it, all together.
+                time.sleep(min(_LONGEST_PAUSE, 3 * (time.thread_time() - started) * others))
         except http.client.LineTooLong:
             self.requestline = self.request_version = self.command = ""
             self.send_error(HTTPStatus.REQUEST_URI_TOO_LONG)
-        if not self.close_connection:
-            # Clients that ask without a break would take the interpreter from the analysis, until /healthz failed.
-            # Pausing in proportion to their number leaves them a third of it, all together.
-            time.sleep(min(_LONGEST_PAUSE, 3 * (time.thread_time() - started) * (self.server.connection_count - 1)))
+        finally:
+            asking.discard(self.request)
 
     def do_GET(self) -> None:
+        self.server.asking.add(self.request)
         self.server.touch(self.request)
         # A body is never read, and must not be taken for the next request.
         self.close_connection |= "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
@@ -124,8 +127,10 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             self.end_headers()
             for part in (reply.body, reply.tail) if self.command != "HEAD" else ():
-                for start in range(0, len(part), _CHUNK):
-                    self.wfile.write(part[start : start + _CHUNK])
+                # Each call waits its turn with the analysis for the interpreter, so it offers all that is left.
+                left = memoryview(part)
+                while left:
+                    left = left[self.connection.send(left) :]
                     self.server.touch(self.request)
                     if outbox:
                         outbox.note_progress(self.request)
@@ -153,6 +158,8 @@ class Server(socketserver.ThreadingTCPServer):
         self.refresher = refresher
         # A scrape is never refused. An answer of /api/ can be asked for again, so it cuts off nobody who is reading.
         self.scrape_outbox, self.api_outbox = Outbox(0, _drop), Outbox(_API_PATIENCE, _drop)
+        self.asking: set[socket.socket] = set()
+        """The connections that are being answered, or are in the pause after that."""
         self._connections: dict[socket.socket, None] = {}
         self._lock = threading.Lock()
         self._one_closed = threading.Event()
@@ -171,10 +178,6 @@ class Server(socketserver.ThreadingTCPServer):
         host, port = str(self.server_address[0]), self.server_address[1]
         scheme = "https" if self.access.tls else "http"
         return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
-
-    @property
-    def connection_count(self) -> int:
-        return max(1, len(self._connections))
 
     def server_bind(self) -> None:
         if self._both_families:
