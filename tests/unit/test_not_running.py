@@ -374,6 +374,16 @@ def test_a_job_that_holds_gpus_while_its_head_is_in_trouble(saved, minutes, stat
     assert "healthy" not in cluster.text("why", "r")
 
 
+@pytest.mark.parametrize("limits", [{GPU: "0"}, {"rdma/hca": "1"}])
+def test_a_head_that_asks_for_no_gpus_or_for_another_device_is_a_member_with_none(saved, limits):
+    member = owned_by("RayCluster", "r", labels={"ray.io/cluster": "r"})
+    head = bound("head", 40, waiting("CrashLoopBackOff"), phase="Running", gpus=0, metadata=member)
+    head["spec"]["containers"][0]["resources"] = {"limits": limits}
+    worker = pod("worker", 1, "a", status={"phase": "Running"}, metadata=member)
+    [job] = saved(worker, head).ask("why")["jobs"]
+    assert "head, which has none, keeps crashing" in job["detail"]
+
+
 def test_the_words_of_an_admission_check_that_took_the_quota_back(saved):
     status = {"admissionChecks": [{"name": "nodes", "state": "Retry", "message": "the pool is at its largest"}]}
     held = workload("j", conditions=not_reserved("it has failed admission checks"), status=status)

@@ -46,9 +46,7 @@ class Ownerships:
         return found
 
 
-def find_named(
-    waits: Waits, cluster: Cluster, resources: GpuResources, namespace: str, name: str
-) -> list[Named]:
+def find_named(waits: Waits, cluster: Cluster, resources: GpuResources, namespace: str, name: str) -> list[Named]:
     """One for each namespace that has the name. An empty namespace is any. A pod comes before an owner."""
     if own := [pod for pod in cluster.pods if pod.name == name and namespace in ("", pod.namespace)]:
         return [Named(_ref(pod), [pod], _narrowed(waits, {_ref(pod)})) for pod in own]

@@ -90,9 +90,7 @@ def unsettled_pods(state: ClusterState) -> list[UnsettledPod]:
     found = []
     for each in chain(*by_node, *elsewhere):
         if not each.units and each.pod.claims:  # What those ask for can change with no change on the node.
-            each = replace(
-                each, units=contained(partial(_claimed, state, each.pod), lambda finding: {NVIDIA_DRIVER: 0})
-            )
+            each = replace(each, units=held_gpus(state, each.pod))
         if not each.units:
             continue
         if with_errors and each.pod.name in with_errors and (error := start_error(state, each.pod)) != each.error:
@@ -106,6 +104,13 @@ def _on_node(state: ClusterState, node: str, *, events_unread: bool) -> Iterator
         if pod.progress and pod.may_use_devices:
             units = {} if pod.claims else gpus_asked(state, pod)
             yield UnsettledPod(pod, pod.progress, units, pod.progress.error, _node_trouble(state, pod), events_unread)
+
+
+def held_gpus(state: ClusterState, pod: Pod) -> Mapping[str, int]:
+    """A bound pod's, by resource, with 0 for an unknown number. Its other devices do not count."""
+    if not pod.claims:
+        return gpus_asked(state, pod)
+    return contained(partial(_claimed, state, pod), lambda finding: {NVIDIA_DRIVER: 0})
 
 
 def _claimed(state: ClusterState, pod: Pod) -> Mapping[str, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from gpuslice.causes.stuck import crashing_until, start_deadline, start_error
+from gpuslice.causes.stuck import crashing_until, held_gpus, start_deadline, start_error
 from gpuslice.cluster.state import ClusterState
 from gpuslice.model.jobs import JobRef
 from gpuslice.model.nodes import Node
@@ -25,13 +25,15 @@ class StuckMember(NamedTuple):
 
 def stuck_members(state: ClusterState) -> Iterator[StuckMember]:
     def unsettled(node: Node) -> tuple[Pod, ...]:
-        pods = state.pods.on_node[node.name]
-        return tuple(pod for pod in pods if pod.progress and pod.group and not (pod.may_use_devices or pod.deleting))
+        pods = (pod for pod in state.pods.on_node[node.name] if pod.progress and pod.group and not pod.deleting)
+        # What claims ask for can change with no change on the node, so those are looked at each time.
+        return tuple(pod for pod in pods if pod.claims or not held_gpus(state, pod))
 
-    for pod in sorted(chain(*state.per_node("unsettled members", unsettled)), key=lambda pod: pod.ref):
+    found = chain(*state.per_node("unsettled members", unsettled))
+    for pod in sorted((pod for pod in found if not held_gpus(state, pod)), key=lambda pod: pod.ref):
         assert pod.group and pod.progress
         members = sorted(state.pods.by_group[pod.namespace, pod.group.kind, pod.group.name], key=lambda pod: pod.name)
-        if not (holders := tuple(each for each in members if each.node and each.may_use_devices)):
+        if not (holders := tuple(each for each in members if each.node and held_gpus(state, each))):
             continue
         job, progress = job_of(state, pod, pod.group), pod.progress
         if crash := progress.crash:

@@ -45,8 +45,7 @@ def print_large_json(value: Any) -> None:
     """The same values, in a tenth of the time. The node's commands do without, as they run where msgspec is missing."""
     import msgspec
 
-    text = json.dumps(value, ensure_ascii=False).encode(errors="replace")
-    print(_as_ascii(msgspec.json.format(text, indent=2).decode()))
+    print(_as_ascii(msgspec.json.format(msgspec.json.encode(value), indent=2).decode()))
 
 
 def print_json_stream(document: Mapping[str, Any]) -> None:

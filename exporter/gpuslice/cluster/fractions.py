@@ -161,8 +161,6 @@ def own_resources(resources: GpuResources) -> frozenset[str]:
 @lru_cache(maxsize=8192)
 def card_request(spec: PodSpec, resources: GpuResources) -> CardRequest | None:
     """One that asks for parts comes before one that asks only for a count."""
-    if not (spec.has_extended_resources or spec.card_wishes):
-        return None
     plain = None
     for system in resources.integrations.every(FractionSystem):
         request = system.request(spec, resources)

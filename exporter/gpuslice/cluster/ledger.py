@@ -40,7 +40,8 @@ class Supply(NamedTuple):
     """The part of them that its held partitions leave, and that no other partition fits into."""
 
 
-class Holding(NamedTuple):
+@frozen
+class Holding:
     """What a pod would have of the cards if nobody else had any."""
 
     pod: PodRef | None
@@ -67,7 +68,7 @@ class Ledger:
     def total(self, *states: CardState) -> float | None:
         if self.not_offered is None:
             return None
-        return sum(own.get(state, 0) for own in self.states.values() for state in states)
+        return sum([own.get(state, 0) for own in self.states.values() for state in states])
 
 
 def balance(node: Node, supplies: Sequence[Supply], holds: Iterable[Holding], cards: int | None) -> Ledger:
@@ -119,7 +120,7 @@ def balance(node: Node, supplies: Sequence[Supply], holds: Iterable[Holding], ca
 
 
 def _total(holds: Iterable[Holding]) -> float:
-    return sum(hold.gpus or 0 for hold in holds)
+    return sum([hold.gpus or 0 for hold in holds])
 
 
 def _shrunk(room: float, holds: list[Holding]) -> list[Holding]:
@@ -127,14 +128,22 @@ def _shrunk(room: float, holds: list[Holding]) -> list[Holding]:
     total = _total(holds)
     if total <= room + ROUNDING:
         return holds
-    return [hold._replace(gpus=hold.gpus and hold.gpus * room / total) for hold in holds]
+    return [
+        Holding(
+            each.pod, each.resource, each.gpus and each.gpus * room / total, each.source, each.device, each.device_gpus
+        )
+        for each in holds
+    ]
 
 
 def _within_devices(holds: list[Holding]) -> list[Holding]:
+    unplaced = [hold for hold in holds if not hold.device]
+    if len(unplaced) == len(holds):
+        return holds
     by_device: dict[str, list[Holding]] = defaultdict(list)
     for hold in holds:
-        by_device[hold.device].append(hold)
-    unplaced = by_device.pop("", [])
+        if hold.device:
+            by_device[hold.device].append(hold)
     return [hold for own in by_device.values() for hold in _shrunk(own[0].device_gpus, own)] + unplaced
 
 

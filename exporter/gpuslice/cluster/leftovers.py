@@ -40,6 +40,8 @@ def offered_units(node: Node, resource: str) -> int:
 
 def left_over(node: Node, cards: int | None = None) -> frozenset[str]:
     """`cards` is the driver's count, which is better than the labels'."""
+    if all(map(node.allocatable.get, filter(node.capacity.get, node.capacity))):
+        return frozenset()  # Nothing is advertised that is not allocatable.
     advertised = [name for name, units in node.capacity.items() if units > 0 and is_nvidias(name)]
     silent = [name for name in advertised if not node.allocatable.get(name)]
     # With every card in MIG mode, feature discovery gives whole cards no replicas.

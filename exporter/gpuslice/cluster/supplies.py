@@ -1,7 +1,7 @@
 """A node's ledger, from what the API server says of it and, on the node, from its device ids."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuslice.cluster.fractions import NodeCards
 from gpuslice.cluster.labels import read_labels
@@ -49,7 +49,8 @@ def ledger_of(
     sizes = seen.sizes if seen else _unit_sizes(node, usage.nodes, cards)
     published = seen.published if seen else claimed.cards if claimed else 0
     sources = _sources_of(node, usage.nodes)
-    supplies, holds = [], list[Holding]()
+    supplies = []
+    holds: list[Holding] = []
     for row in usage.nodes:
         source = sources[row.resource]
         product, sharing = read_labels(node.labels, row.resource).product, way_of_sharing(node, source or row.resource)
@@ -62,14 +63,14 @@ def ledger_of(
         if source is None and (row.left_over or _is_replaced(row.resource, usage.nodes)):
             size = 0
         own: list[Holding] = []
-        for holder in (each for each in usage.pods if each.resource == row.resource):
+        for holder in [each for each in usage.pods if each.resource == row.resource]:
             placed = seen.placed.get((holder.pod.ref, row.resource), ())[: int(holder.held)] if seen else ()
             own += placed
             if rest := holder.held - len(placed):
                 own.append(Holding(holder.pod.ref, row.resource, size and size * rest, source))
         if _is_also_published(row, published, cards):
             supply = supply._replace(gpus=0, on_offer=0)
-            own = [hold._replace(source=NVIDIA_DRIVER) for hold in own]
+            own = [replace(hold, source=NVIDIA_DRIVER) for hold in own]
         supplies.append(supply)
         holds += own
     if claimed:

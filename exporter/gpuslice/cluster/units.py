@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+from operator import attrgetter
 
 from gpuslice.cluster.leftovers import left_over, offered_units
 from gpuslice.model.frozen import FrozenMap, frozen
@@ -74,7 +75,7 @@ def _combined_request(spec: PodSpec) -> Amounts:
 @lru_cache(maxsize=8192)
 def gpu_request(spec: PodSpec, resources: GpuResources) -> Amounts:
     request = effective_request(spec)
-    return _shared_request(*[(name, request[name]) for name in sorted(request) if "/" in name and name in resources])
+    return _shared_request(*[(name, request[name]) for name in _gpu_names(resources, *request) if "/" in name])
 
 
 @lru_cache(maxsize=1024)
@@ -123,29 +124,37 @@ def node_units(
 ) -> list[NodeUnits]:
     """`retired` has the resources that are left over, for a caller that knows better than the Node object."""
     retired = left_over(node) if retired is None else retired
-    # A renamed resource stays behind at 0. It matters only while pods still hold it.
-    names = {name for amounts in (node.capacity, requested) for name, n in amounts.items() if n > 0}
     rows = []
-    for name in sorted(name for name in names if name in resources):
+    for name in _gpu_names(resources, *node.capacity, *requested):
         advertised, allocatable, held = (
-            amounts.get(name, 0) for amounts in (node.capacity, node.allocatable, requested)
+            node.capacity.get(name, 0),
+            node.allocatable.get(name, 0),
+            requested.get(name, 0),
         )
+        if advertised <= 0 and held <= 0:
+            continue  # A renamed resource stays behind at 0. It matters only while pods still hold it.
         # Held exceeds allocatable when a device turns unhealthy under its holder.
         free, broken = max(0, allocatable - held), 0 if name in retired else max(0, advertised - max(allocatable, held))
         rows.append(NodeUnits(node.name, name, advertised, allocatable, held, free, broken, name in retired))
     return rows
 
 
+@lru_cache(maxsize=1024)
+def _gpu_names(resources: GpuResources, *names: str) -> tuple[str, ...]:
+    return tuple(sorted({name for name in names if name in resources}))
+
+
 def holders_of(pods: Iterable[Pod], resources: GpuResources) -> tuple[PodUnits, ...]:
-    ordered = sorted(filter(holds, pods), key=lambda pod: (pod.namespace, pod.name))
-    return tuple(PodUnits(pod, *asked) for pod in ordered for asked in gpu_request(pod.spec, resources).items())
+    ordered = sorted(filter(holds, pods), key=attrgetter("namespace", "name"))
+    return tuple([PodUnits(pod, *asked) for pod in ordered for asked in gpu_request(pod.spec, resources).items()])
 
 
 def count_usage(
     node: Node, pods: Iterable[Pod], resources: GpuResources, retired: Collection[str] | None = None
 ) -> Usage:
     """One node's units from device plugins, given its pods."""
-    holders, held = holders_of(pods, resources), Counter[str]()
+    holders = holders_of(pods, resources)
+    held: dict[str, int] = {}
     for row in holders:
-        held[row.resource] += int(row.held)
+        held[row.resource] = held.get(row.resource, 0) + int(row.held)
     return Usage(tuple(node_units(node, held, resources, retired)), holders)

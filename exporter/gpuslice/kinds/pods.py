@@ -20,7 +20,7 @@ from gpuslice.kinds.revisions import find_revision
 from gpuslice.kinds.salvage import UNREADABLE, bare_pod
 from gpuslice.kinds.volumes import to_request
 from gpuslice.model.integrations import Integrations
-from gpuslice.model.pods import Owner, Pod, PodClaim, PodSpec, PodVolume, Rejection, Runtime, Waiting
+from gpuslice.model.pods import Owner, Pod, PodClaim, PodVolume, Rejection, Runtime, Waiting
 from gpuslice.model.quantity import parse_amount
 from gpuslice.model.volumes import VolumeRequest
 
@@ -42,7 +42,7 @@ def to_pod(integrations: Integrations, item: fields.Pod, *, runtime: bool = Fals
         served = frozenset(mapping.resource_name for mapping in extended.request_mappings or ())
         shape, written = without(shape, served), shape
         claims += (PodClaim(extended.resource_claim_name),)
-    has_devices = bool(claims or shape.card_wishes) or (shape.has_extended_resources and _asks_for_some(shape))
+    has_devices = bool(claims or shape.card_wishes or shape.has_extended_resources)
     group = find_group(marked, marks)
     return Pod(
         intern(metadata.namespace or "default"),
@@ -90,15 +90,6 @@ def pod_kind(integrations: Integrations) -> Kind[Pod]:
         unfinished,
         salvage=partial(_salvaged, integrations),
     )
-
-
-def _asks_for_some(spec: PodSpec) -> bool:
-    """Charts often write a request of 0 GPUs."""
-    for container in spec.containers + spec.init_containers:
-        for name, amount in container.requests.items():
-            if amount and "/" in name:
-                return True
-    return False
 
 
 def _is_not_ready(status: fields.Status) -> bool:

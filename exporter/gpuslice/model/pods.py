@@ -128,12 +128,13 @@ class PodSpec:
     within: OneDomain | None = None
     """Only on a pod as its queue would let it through. No filter sees it, since it is about the whole group."""
     has_extended_resources: bool = field(init=False, repr=False, compare=False)
+    """A request of 0, which charts often write, is none."""
     _hash: int = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         # Analyses look a spec up once for every pod, so its deep hash is computed only once.
         object.__setattr__(self, "_hash", hash(_compared_fields(self)))
-        names = [name for each in self.containers + self.init_containers for name in each.requests]
+        names = [name for each in self.containers + self.init_containers for name, n in each.requests.items() if n]
         object.__setattr__(self, "has_extended_resources", "/" in "".join((*names, *self.overhead)))
 
     def __hash__(self) -> int:
@@ -285,7 +286,7 @@ class Pod:
 
     @property
     def ref(self) -> PodRef:
-        return PodRef(self.namespace, self.name)
+        return tuple.__new__(PodRef, (self.namespace, self.name))  # This takes half the time of calling PodRef.
 
     key = ref
 

@@ -161,7 +161,7 @@ class Refresher:
             expiries = [left for health in exporter.healths if (left := health.expires_in()) > 0]
             started = time.monotonic()
             self.refresh(exporter)
-            # Resting a third as long as the work took leaves time to the watches, however fast changes come.
-            rest_until = time.monotonic() + min((time.monotonic() - started) / 3, 1.0)
+            # Resting half as long as the work took leaves time to the watches, however fast changes come.
+            rest_until = time.monotonic() + min((time.monotonic() - started) / 2, 1.0)
             self._wake.wait(min([HEARTBEAT, *expiries]))
             stop.wait(max(self._coalesce, rest_until - time.monotonic()))

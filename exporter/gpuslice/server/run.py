@@ -25,7 +25,7 @@ def run(
     exit_wait: float = 0,
 ) -> NoReturn:
     """The exit waits for `leave` to return, for `exit_wait` seconds or for a second signal, whichever comes first."""
-    # After each call on a socket, a thread waits this long for a running analysis to let it go on. Python's own is 5 ms.
+    # After each call on a socket, a thread waits this long for a running analysis to give way. The default is 5 ms.
     sys.setswitchinterval(0.001)
     stop = threading.Event()
     # A handler must take no lock that the main thread may hold, so the signal is passed on through a pipe.
