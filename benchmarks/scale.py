@@ -187,7 +187,7 @@ def measure(plane, recording, *flags, program=GPUSLICE):
         "worst lag (s)": max(lags),
         "why --server for one pod (s)": ask(9, "why", f"{first['namespace']}/{first['pod']}"),
         "why --server (s)": ask(9, "why"),
-        "usage --server (s)": ask(3, "usage", "--by", "pool"),
+        "usage --server (s)": ask(1, "usage", "--by", "pool"),
         "peak after those (MiB)": mebibytes(exporter.process.pid),
     }
     stop.set()

@@ -8,7 +8,7 @@ from gpuslice.model.quantity import format_bytes
 
 def number(value: float) -> float:
     """Whole numbers as integers, and shares of a device without float noise."""
-    return int(value) if value == int(value) else round(value, 4)
+    return whole if value == (whole := int(value)) else round(value, 4)
 
 
 def counted(count: float, noun: str) -> str:

@@ -215,6 +215,8 @@ def _with_doubts(state: ClusterState, placement: Placement, pods: Iterable[Pod])
     # Only volumes and namespace selectors need a kind that can be missing.
     ruled = (r for r in requests if r.pod.volumes or r.pod.spec.pod_affinity or r.pod.spec.pod_anti_affinity)
     unchecked = dict.fromkeys(kind for request in ruled for kind in Verdict(state, request).unchecked)
+    if not (unmodelled or unchecked):
+        return placement
     return replace(placement, unmodelled=tuple(unmodelled), unchecked=tuple(unchecked))
 
 

@@ -19,8 +19,7 @@ class Uncounted(NamedTuple):
 def find_uncounted(nodes: Iterable[Node], pods: Iterable[Pod], resources: GpuResources) -> Uncounted:
     asking = [pod for pod in pods if pod.spec.has_extended_resources and not pod.finished]
     names = {name for node in nodes for name, amount in node.capacity.items() if amount}
-    for pod in asking:
-        names.update(effective_request(pod.spec))
+    names.update(*[effective_request(pod.spec) for pod in asking])
     found = {name for name in names - own_resources(resources) if name not in resources and looks_like_gpu(name)}
     waiting = (pod.ref for pod in asking if found and is_pending(pod) and found & effective_request(pod.spec).keys())
     return Uncounted(tuple(sorted(found)), tuple(sorted(waiting)))

@@ -50,7 +50,7 @@ def effective_request(spec: PodSpec) -> Amounts:
     """The most that the pod needs at any point of its life."""
     if len(spec.containers) == 1 and not (spec.init_containers or spec.pod_requests or spec.overhead):
         requests = spec.containers[0].requests
-        if all(requests.values()):
+        if 0 not in requests.values():
             return requests
     return _combined_request(spec)
 

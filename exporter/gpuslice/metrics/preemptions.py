@@ -41,8 +41,10 @@ class Preemptions:
     def _held(self, pod: Pod) -> Iterable[str]:
         if pod.claims:
             return [NVIDIA_DRIVER]
+        if whole := gpu_request(pod.spec, self._resources):
+            return whole
         request = card_request(pod.spec, self._resources)
-        return gpu_request(pod.spec, self._resources) or ([request.resource] if request else [])
+        return [request.resource] if request else []
 
     def collect(self, out: Samples) -> None:
         for labels, count in self._counts.items():

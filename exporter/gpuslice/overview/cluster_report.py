@@ -51,7 +51,7 @@ def analyse_state(state: ClusterState, pool_label: str | None, topology_labels: 
         waits.jobs,
         state.nodes.names(nodes_not_advertising(state)),
         waits,
-        free_nodes_by_domain(state.nodes.by_name, members, topology_labels),
+        free_nodes_by_domain(state.nodes, members, topology_labels),
         demands,
     )
 

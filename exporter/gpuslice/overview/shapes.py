@@ -35,23 +35,27 @@ def usable_units(pods: Mapping[int, Sequence[Size]], rooms: Sequence[Size]) -> i
 
 
 def _copies(units: int, pods: Sequence[Size], rooms: Sequence[Size]) -> int:
-    """A room takes an nth copy of the pods that fit into an nth of it. Those are counted in one sweep over CPU."""
-    most_cpu, most_memory = max(map(_CPU, pods)), max(map(_MEMORY, pods))
-    copies, parts = 0, []
+    """A room takes an nth copy of the pods that fit into an nth of it."""
+    cpus, most_memory = sorted(map(_CPU, pods)), max(map(_MEMORY, pods))
+    copies, short_of_memory = 0, []
     for free, cpu, memory in rooms:
-        count = min(_MOST_COPIES, free // units)
-        # The copies that even the largest pod would have need no sweep.
-        of_all = min(count, cpu // most_cpu if most_cpu else count, memory // most_memory if most_memory else count)
-        copies += of_all * len(pods)
-        if of_all < count:
-            parts += [(cpu // n, memory // n) for n in range(of_all + 1, count + 1)]
+        for n in range(1, min(_MOST_COPIES, free // units) + 1):
+            if memory // n >= most_memory:
+                copies += bisect_right(cpus, cpu // n)
+            else:
+                short_of_memory.append((cpu // n, memory // n))
+    return copies + _fitting(pods, short_of_memory) if short_of_memory else copies
+
+
+def _fitting(pods: Sequence[Size], parts: Iterable[tuple[int, int]]) -> int:
+    """The pairs of a pod and a part, with its CPU and memory, that it fits into. It takes one sweep over CPU."""
     memories: list[int] = []
-    left = sorted(pods, key=_CPU, reverse=True) if parts else []
+    pairs, left = 0, sorted(pods, key=_CPU, reverse=True)
     for cpu, memory in sorted(parts, key=itemgetter(0)):
         while left and left[-1].cpu <= cpu:
             insort(memories, left.pop().memory)
-        copies += bisect_right(memories, memory)
-    return copies
+        pairs += bisect_right(memories, memory)
+    return pairs
 
 
 class _Ranking:
@@ -59,8 +63,9 @@ class _Ranking:
 
     def __init__(self, amounts: dict[int, int]) -> None:
         ranked = sorted(amounts, key=amounts.__getitem__, reverse=True)
-        self.amounts = [amounts[position] for position in reversed(ranked)]
-        self.nodes = [0, *accumulate((1 << position for position in ranked), or_)][::-1]
+        so_far = accumulate((1 << position for position in ranked), or_)
+        nodes = dict(zip(map(amounts.__getitem__, ranked), so_far, strict=True))  # Of equal amounts the last stays.
+        self.amounts, self.nodes = list(reversed(nodes)), [*reversed(nodes.values()), 0]
 
     def at_least(self, amount: int) -> NodeSet:
         return self.nodes[bisect_left(self.amounts, amount)]

@@ -1,6 +1,6 @@
 """What `usage` says, as JSON."""
 
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 from gpuslice.cluster.ledger import CardState, Ledger
@@ -31,7 +31,8 @@ def describe_usage(totals: UsageTotals, uncounted: Uncounted) -> dict[str, Any]:
 
 
 def _total(total: PoolTotal | NamespaceTotal) -> dict[str, Any]:
-    return {key: number(round(value, 9)) if isinstance(value, float) else value for key, value in asdict(total).items()}
+    values = {each.name: getattr(total, each.name) for each in fields(total)}
+    return {key: number(round(value, 9)) if isinstance(value, float) else value for key, value in values.items()}
 
 
 def _cards(ledger: Ledger) -> dict[str, Any]:

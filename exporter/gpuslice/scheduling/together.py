@@ -34,6 +34,8 @@ def as_sets(state: ClusterState, sets: Iterable[PodSet]) -> list[PodSet]:
     """Those that the filters cannot tell apart are joined. The largest come first, and any that need company last."""
     joined: dict[Hashable, PodSet] = {}
     sets = list(sets)
+    if len(sets) == 1 and sets[0].pods:
+        return sets
     keys = label_keys(term for spec in {pod.spec for pod, _ in sets} for term in terms_of(spec))
     for pod, count in sets:
         # One member's terms can tell the others apart by their labels.

@@ -25,10 +25,12 @@ from gpuslice.metrics.pools import collect_pools
 from gpuslice.metrics.preemptions import Preemptions
 from gpuslice.metrics.render import Renderer, render_once
 from gpuslice.metrics.stuck import collect_stuck
+from gpuslice.model.causes import Finding
 from gpuslice.model.cluster import Change, Cluster, Namespace, Unread
 from gpuslice.model.frozen import EMPTY, frozen
 from gpuslice.model.health import SourceStatus
-from gpuslice.model.jobs import Job
+from gpuslice.model.jobs import Job, JobRef
+from gpuslice.model.pods import PodRef
 from gpuslice.model.resources import GpuResources
 from gpuslice.overview.cluster_report import ClusterReport, analyse_state
 from gpuslice.overview.domains import NVLINK_DOMAIN
@@ -92,7 +94,7 @@ class ClusterExporter:
         self._report: ClusterReport | None = None
         self._standing = Samples()
         """The samples that change only when the objects do."""
-        self._unanalysed: set[str] = set()
+        self._unanalysed: set[PodRef | JobRef] = set()
         self._teams = Teams()
         self._api = Api(settings.resources, settings.pool_label, clock, simulated=settings.simulated)
         self._moment: ClusterSnapshot | None = None
@@ -164,18 +166,17 @@ class ClusterExporter:
 
     def _note_unanalysed(self, report: ClusterReport) -> None:
         """Each is named in the log once for as long as it lasts."""
-        findings = {str(each.pod.ref): each.diagnosis.finding for each in report.pending_pods}
-        findings |= {
-            f"{each.job.kind} {each.job.namespace}/{each.job.name}": each.placement.finding
-            for each in report.jobs
-            if each.placement and not each.waiting
+        findings: dict[PodRef | JobRef, Finding] = {
+            each.pod.ref: each.diagnosis.finding for each in report.pending_pods
         }
+        findings |= {each.job: each.placement.finding for each in report.jobs if each.placement and not each.waiting}
         reasons = {
             name: because(found.uncertainty)
             for name, found in findings.items()
             if isinstance(found, Unknown) and found.uncertainty.missing in _UNANALYSED
         }
         for name in sorted(reasons.keys() - self._unanalysed):
-            log.warning("the cause for %s is unknown, because %s", name, reasons[name])
+            shown = f"{name.kind} {name.namespace}/{name.name}" if isinstance(name, JobRef) else name
+            log.warning("the cause for %s is unknown, because %s", shown, reasons[name])
         self._unanalysed = (self._unanalysed & findings.keys()) | reasons.keys()
         self._standing.add(UNANALYSED, len(reasons))

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 HEARTBEAT = 10.0
 """The longest time between renderings, for the values that move with the clock alone."""
 _COALESCE = 0.03
+_LONGEST_REST = 0.5
 _STALLED = 120.0
 _GZIP = 16 + zlib.MAX_WBITS
 
@@ -161,7 +162,7 @@ class Refresher:
             expiries = [left for health in exporter.healths if (left := health.expires_in()) > 0]
             started = time.monotonic()
             self.refresh(exporter)
-            # Resting half as long as the work took leaves time to the watches, however fast changes come.
-            rest_until = time.monotonic() + min((time.monotonic() - started) / 2, 1.0)
+            # Resting as long as the work took leaves time to the watches and the API, however fast changes come.
+            rest_until = time.monotonic() + min(time.monotonic() - started, _LONGEST_REST)
             self._wake.wait(min([HEARTBEAT, *expiries]))
             stop.wait(max(self._coalesce, rest_until - time.monotonic()))
