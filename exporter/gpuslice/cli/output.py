@@ -45,7 +45,8 @@ def print_large_json(value: Any) -> None:
     """The same values, in a tenth of the time. The node's commands do without, as they run where msgspec is missing."""
     import msgspec
 
-    print(_as_ascii(msgspec.json.format(msgspec.json.encode(value), indent=2).decode()))
+    text = msgspec.json.format(msgspec.json.encode(value), indent=2)
+    sys.stdout.buffer.writelines([text if text.isascii() else _as_ascii(text.decode()).encode(), b"\n"])
 
 
 def print_json_stream(document: Mapping[str, Any]) -> None:

@@ -75,6 +75,7 @@ def usage(
         if_none = (
             f"None of the {len(cluster.nodes)} nodes advertises a GPU. For another resource name, use --extra-resource."
         )
+        del cluster, totals  # Printing can then use their memory.
     if node or selector:
         if_none = "No node with GPUs matches --node and --selector."
     print_usage(found | ({"simulated": True} if demo else {}), output, by, narrowed=any(filters), if_none=if_none)

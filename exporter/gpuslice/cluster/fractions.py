@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from gpuslice.cluster.units import holds
@@ -11,8 +12,8 @@ from gpuslice.model.admission import Json
 from gpuslice.model.fractions import Card, CardWish, Promise
 from gpuslice.model.frozen import frozen
 from gpuslice.model.nodes import Node
-from gpuslice.model.pods import Pod, PodRef, PodSpec
-from gpuslice.model.resources import GpuResources
+from gpuslice.model.pods import DEFAULT_SCHEDULER, Pod, PodRef, PodSpec
+from gpuslice.model.resources import GPU, FractionNames, GpuResources
 
 
 class ContainerNeed(NamedTuple):
@@ -123,7 +124,7 @@ class FractionSystem(ABC):
 
     @abstractmethod
     def request(self, spec: PodSpec, resources: GpuResources) -> CardRequest | None:
-        """With its defaults filled in."""
+        """With its defaults filled in. For a spec that `asks_only_for_counts`, it must be plain or None."""
 
     @abstractmethod
     def is_at_work(self, node: Node, pods: Collection[Pod]) -> bool: ...
@@ -156,6 +157,19 @@ class FractionSystem(ABC):
 def own_resources(resources: GpuResources) -> frozenset[str]:
     systems = resources.integrations.every(FractionSystem)
     return frozenset(name for system in systems for name in system.own_resources(resources))
+
+
+def asks_only_for_counts(spec: PodSpec, resources: GpuResources) -> bool:
+    """A quick test that most pods pass: nothing in the spec is addressed to a system for parts of cards."""
+    if spec.card_wishes or spec.scheduler != DEFAULT_SCHEDULER or resources.renamed:
+        return False
+    names = _names_for_parts(resources)
+    return all(names.isdisjoint(each.requests) for each in spec.containers + spec.init_containers)
+
+
+@lru_cache(maxsize=4)
+def _names_for_parts(resources: GpuResources) -> frozenset[str]:
+    return frozenset(chain(*resources.integrations.every(FractionNames))) - {GPU}
 
 
 @lru_cache(maxsize=8192)

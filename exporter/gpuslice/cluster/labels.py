@@ -112,5 +112,6 @@ def labelled_memory(labels: Mapping[str, str]) -> int | None:
     return amount // 2**20 if amount and amount >= 2**20 else amount
 
 
+@lru_cache(maxsize=256)
 def _number(text: str | None) -> int | None:
     return int(text) if text and text.isascii() and text.isdigit() and len(text) < 7 else None

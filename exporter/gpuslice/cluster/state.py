@@ -183,6 +183,10 @@ class ClusterState:
     def sweep(self) -> None:
         self._lasting, self._unused, self._momentary = {}, self._lasting, {}
 
+    def forget(self) -> None:
+        """Free every result now. Some refer to the state, so they would otherwise wait for the garbage collector."""
+        self._lasting, self._unused, self._momentary = {}, {}, {}
+
     def per_node(self, key: Hashable, work_out: Callable[[Node], T]) -> list[T]:
         """A result for each node in order, worked out again only for those that were touched."""
         return self._tracked(key, work_out, list)

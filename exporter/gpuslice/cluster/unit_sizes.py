@@ -13,14 +13,14 @@ def way_of_sharing(node: Node, resource: str) -> str:
     if offered_units(node, resource + SHARED_SUFFIX):
         return "none"  # The labels describe the cards that were renamed.
     labelled, prefix = read_labels(node.labels, resource), resource.removesuffix(SHARED_SUFFIX)
-    signs = (
-        resource.endswith(SHARED_SUFFIX),
-        (labelled.replicas or 1) > 1,
-        labelled.replicas is None and labelled.sharing in ("time-slicing", "mps"),
-        node.labels.get(f"{prefix}.product", "").endswith("-SHARED"),
-        0 < 2 * (labelled_count(node.labels, resource) or 0) <= node.capacity.get(resource, 0),
+    has_a_sign = (
+        resource.endswith(SHARED_SUFFIX)
+        or (labelled.replicas or 1) > 1
+        or (labelled.replicas is None and labelled.sharing in ("time-slicing", "mps"))
+        or node.labels.get(f"{prefix}.product", "").endswith("-SHARED")
+        or 0 < 2 * (labelled_count(node.labels, resource) or 0) <= node.capacity.get(resource, 0)
     )
-    if not any(signs) or counted_replicas(node, resource) == 1:
+    if not has_a_sign or counted_replicas(node, resource) == 1:
         return "none"
     return "mps" if labelled.sharing == "mps" else "time-slicing"
 

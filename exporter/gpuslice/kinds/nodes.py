@@ -1,6 +1,6 @@
 """A Node object, to the model."""
 
-from functools import partial
+from functools import lru_cache, partial
 from sys import intern
 
 from gpuslice.kinds import wire
@@ -9,6 +9,7 @@ from gpuslice.kinds.marks import RegisterReader, RemovalTaints
 from gpuslice.model.frozen import FrozenMap
 from gpuslice.model.integrations import Integrations
 from gpuslice.model.nodes import PROBE_ANNOTATION, Node, Taint
+from gpuslice.model.quantity import Amounts
 
 
 class _Spec(wire.Wire):
@@ -27,6 +28,12 @@ class _Node(wire.Object):
     status: _Status | None = None
 
 
+@lru_cache(maxsize=256)
+def _shared(amounts: Amounts) -> Amounts:
+    """Nodes of one type have equal ones."""
+    return amounts
+
+
 def _to_node(integrations: Integrations, item: _Node) -> Node:
     spec, status, metadata = item.spec or _Spec(), item.status or _Status(), item.metadata
     ready = [str(condition.status) == "True" for condition in status.conditions or () if condition.type == "Ready"]
@@ -35,9 +42,9 @@ def _to_node(integrations: Integrations, item: _Node) -> Node:
     registers = (reader.read(annotations) for reader in integrations.every(RegisterReader))
     return Node(
         name=intern(metadata.name),
-        capacity=wire.amounts(status.capacity),
+        capacity=_shared(wire.amounts(status.capacity)),
         # The API server fills in a missing allocatable the same way.
-        allocatable=wire.amounts(status.capacity if status.allocatable is None else status.allocatable),
+        allocatable=_shared(wire.amounts(status.capacity if status.allocatable is None else status.allocatable)),
         labels=FrozenMap({intern(key): intern(value) for key, value in (metadata.labels or {}).items()}),
         taints=tuple(Taint(taint.key, taint.value, taint.effect, taint.key in removal) for taint in spec.taints or ()),
         # The scheduler binds to a node that has reported no Ready condition.

@@ -45,7 +45,8 @@ def to_job(
     for number, each in enumerate(templates_of(kind, metadata, spec)):
         pod = to_new_pod(integrations, each, namespace, f"{metadata.name}/{number}")
         sets.append(PodSet(replace(pod, volumes=pod.volumes + own_volumes) if own_volumes else pod, each.pods))
-    passed_on = read_as(at(spec, "jobTemplate", "metadata", "labels") or {}, dict[str, str])
+    if passed_on := at(spec, "jobTemplate", "metadata", "labels"):
+        labels = read_as(passed_on, dict[str, str]) | labels
     return Job(
         namespace,
         kind.called,
@@ -55,7 +56,7 @@ def to_job(
         minimum=kind.minimum(spec),
         suspended=(at(spec, "suspend") or at(spec, "runPolicy", "suspend")) is True and kind.name != "CronJob",
         queue=str(at(spec, *kind.queue.split(".")) or ""),
-        labels=wire.to_labels({**passed_on, **labels}),
+        labels=wire.to_labels(labels),
         written_kind=kind.name,
         owner=controller_of(integrations, metadata),
         created=wire.seconds(metadata.creation_timestamp),

@@ -28,13 +28,9 @@ class Wire(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
 
 
 def amounts(quantities: Quantities) -> Amounts:
-    """Nodes of one type have equal ones, and share one mapping."""
-    return _shared_amounts(tuple(quantities), tuple(map(str, quantities.values()))) if quantities else EMPTY
-
-
-@lru_cache(maxsize=256)
-def _shared_amounts(names: tuple[str, ...], texts: tuple[str, ...]) -> Amounts:
-    return FrozenMap({intern(name): parse_amount(name, text) for name, text in zip(names, texts, strict=True)})
+    if not quantities:
+        return EMPTY
+    return FrozenMap({intern(name): parse_amount(name, str(text)) for name, text in quantities.items()})
 
 
 class OwnerReference(Wire):

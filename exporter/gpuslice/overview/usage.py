@@ -88,9 +88,9 @@ def count_cluster(cluster: Cluster, resources: GpuResources, demands: Sequence[D
     # A pod can outlast its Node object.
     pods += (PodRow(holder, None) for own in on_node.values() for holder in holders_of(own, resources))
     pods.sort(key=lambda row: row.units.pod.node)
-    return ClusterUsage(
-        state.nodes, nodes, pods, unused, ledgers, _demands(state, cluster) if demands is None else demands
-    )
+    demands = _demands(state, cluster) if demands is None else demands
+    state.forget()
+    return ClusterUsage(state.nodes, nodes, pods, unused, ledgers, demands)
 
 
 def _with_fractions(holders: Sequence[PodUnits], pods: Sequence[Pod], fractions: NodeCards) -> list[PodUnits]:

@@ -34,7 +34,7 @@ class Fit:
 
 
 def count_copies(state: ClusterState, request: Request) -> Fit:
-    """Raises DoubtError if the pod's claims cannot be worked out for any node."""
+    """Raises UncertaintyError if the pod's claims cannot be worked out for any node."""
     verdict = Verdict(state, request)
     doubtful = _doubtful(state, request)
     open_nodes = _open_nodes(state, request, verdict)

@@ -109,7 +109,7 @@ def _search(make: Make, claims: tuple[Wanted, ...], taken: Taken, work: Work) ->
 def copies(make: Make, once: Sequence[Wanted], each: Sequence[Wanted], taken: Taken) -> int:
     """How many pods a node serves that share the claims `once`, and have their own of the claims `each`.
 
-    Raises DoubtError if that takes too much work.
+    Raises UncertaintyError if that takes too much work.
     """
     search, count = Search(make, Work(REQUEST_SHARE)), 0
     found = search.allocate(once, taken)

@@ -54,7 +54,8 @@ _BY_UID = attrgetter("uid")
 
 def hold_on(state: ClusterState, accounts: Mapping[str, Account], workload: Workload) -> Hold:
     """Missing and stopped queues come first, then Kueue's own verdict, and our sums only where that says nothing."""
-    hold, queue = _hold_on(state, accounts, workload), find_queue(state, workload.job.namespace, workload.queue)
+    queue = find_queue(state, workload.job.namespace, workload.queue)
+    hold = _hold_on(state, accounts, workload, queue)
     # An admission check may bring new nodes.
     on_these_nodes = isinstance(queue, ClusterQueue) and not queue.unread and _is_whole(workload)
     return replace(
@@ -85,14 +86,15 @@ def _last_words(workload: Workload) -> str:
     return workload.message if workload.active else workload.given_up or workload.message
 
 
-def _hold_on(state: ClusterState, accounts: Mapping[str, Account], workload: Workload) -> Hold:
+def _hold_on(
+    state: ClusterState, accounts: Mapping[str, Account], workload: Workload, queue: ClusterQueue | Hold
+) -> Hold:
     if not workload.active:
         return Hold(HoldReason.GIVEN_UP if workload.given_up else HoldReason.DEACTIVATED)
     if workload.reserved:
         rejected = [name for name, verdict in workload.checks if verdict == "Rejected"]
         names = ", ".join(rejected or [name for name, _ in workload.checks])
         return Hold(HoldReason.CHECK_REJECTED if rejected else HoldReason.CHECK, f"admission check {names}".strip())
-    queue = find_queue(state, workload.job.namespace, workload.queue)
     if isinstance(queue, Hold) and queue.why is not HoldReason.UNSEEN_QUEUE:
         return queue
     subject = queue.subject if isinstance(queue, Hold) else f"ClusterQueue {queue.name}"
@@ -100,14 +102,14 @@ def _hold_on(state: ClusterState, accounts: Mapping[str, Account], workload: Wor
     ours = None
     if has_sums and isinstance(queue, ClusterQueue):
         ours = by_quota(state, accounts[queue.name], queue, workload.sets)
-    # Kueue's own config can turn a resource that the queue does not cover into one that it does.
-    uncovered = isinstance(queue, ClusterQueue) and not covers(state, queue, workload.sets)
     named = _BY_REASON.get(workload.reason)
     worded = next((why for words, why in _BY_WORDS if words in workload.message), None)
     by_topology = named is HoldReason.NO_ROOM or worded is HoldReason.NO_ROOM
     theirs = worded if by_topology and worded else named or worded
     if ours and ours.why is theirs:
         return ours
+    # Kueue's own config can turn a resource that the queue does not cover into one that it does.
+    uncovered = isinstance(queue, ClusterQueue) and not covers(state, queue, workload.sets)
     if theirs in (HoldReason.NO_ROOM, HoldReason.NEVER_ROOM):
         return Hold(theirs, subject)
     if theirs:

@@ -6,6 +6,7 @@ from dataclasses import field, replace
 from gpuslice.cluster.fractions import (
     CardRequest,
     FractionSystem,
+    asks_only_for_counts,
     card_request,
     cards_of,
 )
@@ -25,14 +26,17 @@ from gpuslice.scheduling.allocators.whole_units import WholeUnits
 _MOST_COPIES = 1000
 
 
+def _by_system(state: ClusterState) -> Mapping[str | None, NodeSet]:
+    return state.lasting("registers", lambda: state.nodes.grouped(lambda node: node.register and node.register.system))
+
+
 def registered(state: ClusterState, system: FractionSystem) -> NodeSet:
-    groups = state.lasting(
-        "registers", lambda: state.nodes.grouped(lambda node: node.register and node.register.system)
-    )
-    return groups.get(system.name, 0)
+    return _by_system(state).get(system.name, 0)
 
 
 def for_fractions(state: ClusterState, pod: Pod) -> "Fractions | None":
+    if asks_only_for_counts(pod.spec, state.resources) and not any(_by_system(state)):
+        return None
     request = card_request(pod.spec, state.resources)
     if request is None or (request.is_plain and not registered(state, request.system)):
         return None

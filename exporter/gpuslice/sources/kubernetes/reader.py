@@ -101,8 +101,7 @@ class Reader:
 
     def one_namespace(self, namespace: str) -> Cluster:
         """For an account that may not see the cluster: its namespace's pods, jobs, queues and quotas."""
-        own = replace(PODS, namespace=namespace)
-        pods = self.source.list_all(own, self._complain) + self._failed(own)
+        pods = self._with_failed(replace(PODS, namespace=namespace))
         kinds = [replace(kind, namespace=namespace) for kind in (*catalogue.FOR_WHY, TEMPLATES, CLAIMS)]
         with ThreadPoolExecutor(4) as pool:
             others = [each for found in pool.map(self.optional, kinds) for each in found]
@@ -132,19 +131,17 @@ class Reader:
     def _pods(self, also: str, *, failed: bool) -> tuple[Pod, ...]:
         if isinstance(self.source, Dump):
             return tuple(pod for pod in self.optional(PODS) if isinstance(pod, Pod))
-        pods = self.source.list_all(PODS, self._complain)
-        if failed:
-            pods += self._failed(PODS)
+        pods = self._with_failed(PODS) if failed else self.source.list_all(PODS, self._complain)
         namespace, _, name = also.rpartition("/")
         if name and not any(pod.name == name and namespace in ("", pod.namespace) for pod in pods):
             named = self.source.list_all(PODS.where("metadata.name", name), self._complain)
             pods += tuple(pod for pod in named if pod.finished)
         return pods
 
-    def _failed(self, kind: Kind[Pod]) -> tuple[Pod, ...]:
-        """Those that a kubelet refused or evicted."""
-        failed = self.source.list_all(kind.where("status.phase", "Failed"), self._complain)
-        return tuple(pod for pod in failed if pod.refusal or pod.eviction)
+    def _with_failed(self, kind: Kind[Pod]) -> tuple[Pod, ...]:
+        """Also those that a kubelet refused or evicted. A second list would cost the server another pass over all."""
+        pods = self.source.list_all(replace(kind, selector="status.phase!=Succeeded"), self._complain)
+        return tuple(pod for pod in pods if not pod.finished or pod.refusal or pod.eviction)
 
     def optional(self, kind: Kind[Any]) -> tuple[ClusterObject, ...]:
         """Its objects, or an Unread that says why they are missing."""

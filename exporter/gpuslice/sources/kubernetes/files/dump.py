@@ -108,10 +108,11 @@ def _objects(documents: list[Any], path: str) -> Iterator[tuple[str, str, msgspe
         pending = [(each if isinstance(each, msgspec.Raw) else _pack(each), "", "") for each in reversed(documents)]
     except (RecursionError, UnicodeEncodeError) as error:
         raise GpusliceError(f"cannot read {path}: {error}; save it again with `{SAVE_COMMAND}`") from None
+    shape = _Envelope | list[msgspec.Raw]
     while pending:
         item, list_kind, list_version = pending.pop()
         try:
-            found = decode_json(item, _Envelope | list[msgspec.Raw])
+            found = decode_json(item, shape)
         except msgspec.ValidationError:
             raise no_object from None
         if isinstance(found, list):
