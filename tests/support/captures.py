@@ -10,7 +10,8 @@ from gpuslice.metrics.declare import Samples
 from gpuslice.metrics.node import collect_node
 from gpuslice.metrics.render import render_once
 from gpuslice.model.cluster import Change
-from gpuslice.model.kubelet import Assignment, Claimed, DeviceKey, KubeletReading, Unit
+from gpuslice.model.device_key import DeviceKey
+from gpuslice.model.kubelet import Assignment, Claimed, KubeletReading, Unit
 from gpuslice.model.pods import PodRef, Runtime
 from gpuslice.model.resources import GpuResources
 from gpuslice.node.report import analyse_node

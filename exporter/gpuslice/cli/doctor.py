@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from gpuslice.cli import options
+from gpuslice.cli.node import Probe
 from gpuslice.cli.output import print_json, print_table
 from gpuslice.cli.system import require_linux
 from gpuslice.model.probe import Mode
@@ -25,7 +26,7 @@ def doctor(
     output: options.Output = options.Format.TABLE,
     node_name: options.NodeName = None,
     kubelet_socket: options.KubeletSocket = options.DEFAULT_KUBELET_SOCKET,
-    probe: options.Probe = Mode.AUTO,
+    probe: Probe = Mode.AUTO,
     extra_resource: options.ExtraResource = None,
     renamed_resource: options.RenamedResource = None,
     dra_driver: options.DraDriver = None,

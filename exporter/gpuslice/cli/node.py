@@ -25,6 +25,11 @@ def _uuids(text: str) -> str:
     return text
 
 
+Probe = Annotated[
+    Mode, typer.Option(help="When to measure contention. auto does so on time-sliced devices with two or more tenants.")
+]
+
+
 def node(
     node_name: options.NodeName = None,
     web_listen_address: options.ListenAddress = ":19477",
@@ -37,7 +42,7 @@ def node(
     extra_resource: options.ExtraResource = None,
     renamed_resource: options.RenamedResource = None,
     dra_driver: options.DraDriver = None,
-    probe: options.Probe = Mode.AUTO,
+    probe: Probe = Mode.AUTO,
     probe_interval: Annotated[
         float, duration("The time between the probe's rounds of pings, if the budget allows.", "15s")
     ] = 15.0,

@@ -9,7 +9,6 @@ import typer
 
 from gpuslice.cli.config import apply_config
 from gpuslice.model.frozen import FrozenMap
-from gpuslice.model.probe import Mode
 from gpuslice.model.quantity import parse_duration, parse_quantity
 from gpuslice.model.resources import NVIDIA_DRIVER, FractionNames, GpuResources
 
@@ -196,9 +195,6 @@ KubeletSocket = Annotated[str, typer.Option(metavar="PATH", help="The kubelet's 
 ProcRoot = Annotated[str, typer.Option("--path.procfs", metavar="PATH", help="Where the host's /proc is mounted.")]
 DriverTimeout = Annotated[
     float, duration("Kill a read of the driver after this long. Starting the driver may take ten times as long.", "20s")
-]
-Probe = Annotated[
-    Mode, typer.Option(help="When to measure contention. auto does so on time-sliced devices with two or more tenants.")
 ]
 WebConfigFile = Annotated[
     str | None,

@@ -13,6 +13,7 @@ from gpuslice.demo.scenario import product_label
 from gpuslice.demo.teams import TEAMS
 from gpuslice.integrations.dra.model import Allocation, Capacity, Claim, Slice, SliceDevice
 from gpuslice.integrations.hami.fractions import NAMES
+from gpuslice.model.device_key import DeviceKey
 from gpuslice.model.devices import (
     MPS_COMMAND,
     Device,
@@ -30,7 +31,7 @@ from gpuslice.model.errors import Reason
 from gpuslice.model.fractions import Card, Promise, Register, Share
 from gpuslice.model.frozen import FrozenMap, frozen
 from gpuslice.model.health import SourceStatus
-from gpuslice.model.kubelet import Assignment, Claimed, DeviceKey, KubeletReading, Unit
+from gpuslice.model.kubelet import Assignment, Claimed, KubeletReading, Unit
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import (
     Constraints,

@@ -1,16 +1,10 @@
 """What the kubelet says it has, and has handed out."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from gpuslice.model.device_key import DeviceKey
 from gpuslice.model.frozen import frozen
 from gpuslice.model.pods import PodRef
-
-
-class DeviceKey(NamedTuple):
-    driver: str
-    pool: str
-    name: str
 
 
 @dataclass(frozen=True, slots=True, order=True)

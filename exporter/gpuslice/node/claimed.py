@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from gpuslice.integrations.dra.inventory import Inventory, is_healthy
 from gpuslice.integrations.dra.model import Allocation, SliceDevice
+from gpuslice.model.device_key import DeviceKey
 from gpuslice.model.devices import Device
-from gpuslice.model.kubelet import Assignment, DeviceKey, KubeletReading, Unit
+from gpuslice.model.kubelet import Assignment, KubeletReading, Unit
 from gpuslice.model.pods import PodRef
 from gpuslice.node.snapshot import NodeSnapshot
 

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 HEARTBEAT = 10.0
 """The longest time between renderings, for the values that move with the clock alone."""
 _COALESCE = 0.03
-_LONGEST_REST = 0.5
+_LONGEST_REST = 0.3
 _STALLED = 120.0
 _GZIP = 16 + zlib.MAX_WBITS
 

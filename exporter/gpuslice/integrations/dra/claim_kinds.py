@@ -16,8 +16,8 @@ from gpuslice.integrations.dra.model import (
 from gpuslice.integrations.dra.slice_kinds import API, Quantity, thousandths
 from gpuslice.kinds import wire
 from gpuslice.kinds.kind import Kind
+from gpuslice.model.device_key import DeviceKey
 from gpuslice.model.frozen import FrozenMap
-from gpuslice.model.kubelet import DeviceKey
 
 
 class _Cel(wire.Wire):

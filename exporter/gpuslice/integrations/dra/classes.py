@@ -7,7 +7,7 @@ from gpuslice.integrations.dra.devices import Devices
 from gpuslice.integrations.dra.inventory import take_inventory
 from gpuslice.integrations.dra.model import DeviceClass, SliceDevice
 from gpuslice.integrations.dra.selectors import accepted, selector
-from gpuslice.model.kubelet import DeviceKey
+from gpuslice.model.device_key import DeviceKey
 
 
 def described(devices: Iterable[SliceDevice]) -> Devices:

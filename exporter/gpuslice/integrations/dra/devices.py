@@ -11,7 +11,7 @@ from gpuslice.integrations.dra.cel import Field
 from gpuslice.integrations.dra.inventory import Inventory
 from gpuslice.integrations.dra.model import SliceDevice
 from gpuslice.integrations.dra.search import Make
-from gpuslice.model.kubelet import DeviceKey
+from gpuslice.model.device_key import DeviceKey
 
 T = TypeVar("T", bound=Hashable)
 

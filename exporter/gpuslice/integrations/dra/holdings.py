@@ -20,8 +20,8 @@ from gpuslice.integrations.dra.inventory import (
 from gpuslice.integrations.dra.model import Allocation, Claim, SliceDevice
 from gpuslice.integrations.dra.published import Published
 from gpuslice.integrations.dra.spare import spare_of
+from gpuslice.model.device_key import DeviceKey
 from gpuslice.model.frozen import frozen
-from gpuslice.model.kubelet import DeviceKey
 from gpuslice.model.nodes import Node
 from gpuslice.model.pods import Pod, PodRef
 

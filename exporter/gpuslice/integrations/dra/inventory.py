@@ -7,8 +7,8 @@ from functools import lru_cache
 from gpuslice.cluster.labels import card_slices
 from gpuslice.cluster.matching import untolerated
 from gpuslice.integrations.dra.model import Allocation, Counters, Slice, SliceDevice
+from gpuslice.model.device_key import DeviceKey
 from gpuslice.model.frozen import frozen
-from gpuslice.model.kubelet import DeviceKey
 from gpuslice.model.resources import find_mig_profile
 
 _COMPUTE = "multiprocessors"

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from gpuslice.model.device_key import DeviceKey
 from gpuslice.model.frozen import EMPTY, frozen
-from gpuslice.model.kubelet import DeviceKey
 from gpuslice.model.nodes import Taint
 from gpuslice.model.pods import Toleration
 

@@ -11,8 +11,8 @@ import msgspec
 from gpuslice.integrations.dra.model import Attribute, Capacity, Counters, Slice, SliceDevice, Version
 from gpuslice.kinds import wire
 from gpuslice.kinds.kind import Kind, decode
+from gpuslice.model.device_key import DeviceKey
 from gpuslice.model.frozen import FrozenMap
-from gpuslice.model.kubelet import DeviceKey
 from gpuslice.model.nodes import Taint
 from gpuslice.model.quantity import parse_quantity
 

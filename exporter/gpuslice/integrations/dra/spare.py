@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpuslice.integrations.dra.inventory import Inventory, is_healthy
 from gpuslice.integrations.dra.model import Counters, SliceDevice
-from gpuslice.model.kubelet import DeviceKey
+from gpuslice.model.device_key import DeviceKey
 
 
 class Spare(NamedTuple):

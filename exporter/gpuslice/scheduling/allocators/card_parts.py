@@ -26,8 +26,10 @@ from gpuslice.scheduling.allocators.whole_units import WholeUnits
 _MOST_COPIES = 1000
 
 
-def _by_system(state: ClusterState) -> Mapping[str | None, NodeSet]:
-    return state.lasting("registers", lambda: state.nodes.grouped(lambda node: node.register and node.register.system))
+def _by_system(state: ClusterState) -> Mapping[str, NodeSet]:
+    return state.lasting(
+        "registers", lambda: state.nodes.grouped(lambda node: node.register.system if node.register else "")
+    )
 
 
 def registered(state: ClusterState, system: FractionSystem) -> NodeSet:

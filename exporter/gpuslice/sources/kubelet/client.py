@@ -12,8 +12,9 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import grpc
 from google.protobuf.message import DecodeError
 
+from gpuslice.model.device_key import DeviceKey
 from gpuslice.model.errors import Reason, SourceError
-from gpuslice.model.kubelet import Assignment, Claimed, DeviceKey, KubeletReading, Unit
+from gpuslice.model.kubelet import Assignment, Claimed, KubeletReading, Unit
 from gpuslice.model.pods import PodRef
 from gpuslice.model.resources import GpuResources
 from gpuslice.sources.kubelet.messages import SERVICE, AllocatableReply, ListReply
