@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from gpuslice.cli.main import app
+from tests.support import dra
 from tests.support.jobs import ago, event, job, not_reserved, queues, template, thing, workload
 from tests.support.objects import GPU, node, owned_by, pod
 from tests.support.saved import Saved
@@ -374,13 +375,17 @@ def test_a_job_that_holds_gpus_while_its_head_is_in_trouble(saved, minutes, stat
     assert "healthy" not in cluster.text("why", "r")
 
 
-@pytest.mark.parametrize("limits", [{GPU: "0"}, {"rdma/hca": "1"}])
-def test_a_head_that_asks_for_no_gpus_or_for_another_device_is_a_member_with_none(saved, limits):
+@pytest.mark.parametrize(
+    ("limits", "claims"),
+    [({GPU: "0"}, []), ({"rdma/hca": "1"}, []), ({}, [{"name": "nic", "resourceClaimName": "nic"}])],
+)
+def test_a_head_that_asks_for_no_gpus_or_for_another_device_is_a_member_with_none(saved, limits, claims):
     member = owned_by("RayCluster", "r", labels={"ray.io/cluster": "r"})
-    head = bound("head", 40, waiting("CrashLoopBackOff"), phase="Running", gpus=0, metadata=member)
+    head = bound("head", 40, waiting("CrashLoopBackOff"), phase="Running", metadata=member, resourceClaims=claims)
     head["spec"]["containers"][0]["resources"] = {"limits": limits}
     worker = pod("worker", 1, "a", status={"phase": "Running"}, metadata=member)
-    [job] = saved(worker, head).ask("why")["jobs"]
+    nic = dra.device_class("nic", driver="nic.example.test"), dra.claim("nic", dra.exactly(kind="nic"))
+    [job] = saved(worker, head, *nic, dra.resource_slice("a", [dra.gpu(0)])).ask("why")["jobs"]
     assert "head, which has none, keeps crashing" in job["detail"]
 
 
