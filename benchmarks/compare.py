@@ -8,25 +8,35 @@ import compileall
 import shutil
 import subprocess
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks import cluster, hard, node, scale
+from benchmarks import cluster, dashboards, hard, node, scale
 from benchmarks.hard_clusters import SCENARIOS
+from tests.support.dashboards import boards_in
 from tests.support.exporters import GPUSLICE
+from tests.support.monitoring import Prometheus
 from tests.support.programs import ROOT
 
+_COPIED = ("exporter", "dashboards")
 
-def programs(revision, folder):
-    """The revision's command and the working tree's. Both run from compiled copies, on the libraries installed here."""
+
+def copy_trees(revision, folder):
+    """Both then run from compiled copies, on the libraries that are installed here."""
     before, now = folder / "old", folder / "new"
     before.mkdir()
-    archive = subprocess.run(["git", "archive", f"{revision}:exporter"], cwd=ROOT, stdout=subprocess.PIPE, check=True)
+    archive = subprocess.run(["git", "archive", revision, *_COPIED], cwd=ROOT, stdout=subprocess.PIPE, check=True)
     subprocess.run(["tar", "-xC", before], input=archive.stdout, check=True)
-    shutil.copytree(ROOT / "exporter", now, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in _COPIED:
+        shutil.copytree(ROOT / name, now / name, ignore=shutil.ignore_patterns("__pycache__"))
     compileall.compile_dir(folder, quiet=1)
-    return [["env", f"PYTHONPATH={each}", *GPUSLICE] for each in (before, now)]
+    return before, now
+
+
+def program(tree):
+    return ["env", f"PYTHONPATH={tree / 'exporter'}", *GPUSLICE]
 
 
 def compare(before, now, rounds, title, trial):
@@ -34,7 +44,7 @@ def compare(before, now, rounds, title, trial):
     pairs = []
     for number in range(rounds):
         step = -1 if number % 2 else 1
-        pairs.append([trial(program=each) for each in (before, now)[::step]][::step])
+        pairs.append([trial(tree=each) for each in (before, now)[::step]][::step])
     for name in pairs[0][0]:
         old, new = ([pair[side][name] for pair in pairs] for side in (0, 1))
         ratios = [after / earlier for earlier, after in zip(old, new, strict=True)]
@@ -44,8 +54,8 @@ def compare(before, now, rounds, title, trial):
         )
 
 
-def _on_file(path, *command, program):
-    seconds, peak, _ = hard.measure_once(program, path, *command)
+def _on_file(path, *command, tree):
+    seconds, peak, _ = hard.measure_once(program(tree), path, *command)
     return {"CPU (s)": seconds, "peak (MiB)": peak}
 
 
@@ -68,15 +78,15 @@ def files(options, folder):
             yield f"{title} {command[0]}", partial(_on_file, path, *command), 9
 
 
-def _on_plane(plane, command, program):
-    return {"time (s)": cluster.timed(plane, *program, *cluster.COMMANDS[command])}
+def _on_plane(plane, command, tree):
+    return {"time (s)": cluster.timed(plane, *program(tree), *cluster.COMMANDS[command])}
 
 
 def live(options, _):
     with cluster.loaded(options.trace) as plane:
         for command in cluster.COMMANDS:
             yield command, partial(_on_plane, plane, command), 15
-        yield "exporter", partial(cluster.exporter, plane), 5
+        yield "exporter", lambda tree: cluster.exporter(plane, program(tree)), 5
         cluster.make_room(plane)
         yield "defrag with room", partial(_on_plane, plane, "defrag"), 15
 
@@ -84,8 +94,8 @@ def live(options, _):
 def at_scale(options, _):
     """A name is the start of a run's title, such as `5000 varied`."""
 
-    def replay(node_count, varied, *flags, program):
-        return scale.measure(plane, scale.Recording(*stored, node_count, varied=varied), *flags, program=program)
+    def replay(node_count, varied, *flags, tree):
+        return scale.measure(plane, scale.Recording(*stored, node_count, varied=varied), *flags, program=program(tree))
 
     with scale.recorded() as (plane, stored):
         for run in scale.RUNS:
@@ -94,10 +104,24 @@ def at_scale(options, _):
 
 
 def full_node(*_):
-    yield "node", node.measure, 3
+    yield "node", lambda tree: node.measure(program(tree)), 3
 
 
-_PARTS = {"hard": files, "cluster": live, "scale": at_scale, "node": full_node}
+def queries(_, folder):
+    """Both revisions' dashboards read one history, which has the working tree's series."""
+
+    def ask(name, tree):
+        _, samples, seconds = zip(*dashboards.measure(server, boards_in(tree)[name], end), strict=True)
+        return {"most samples": max(samples), "slowest query (s)": max(seconds), "all queries (s)": sum(seconds)}
+
+    end, boards = int(time.time()) // dashboards.STEP * dashboards.STEP, boards_in(folder / "old")
+    dashboards.write_blocks(folder, 5, 60, end, [*boards.items(), *boards_in(folder / "new").items()])
+    with Prometheus(folder) as server:
+        for name in boards:
+            yield name, partial(ask, name), 5
+
+
+_PARTS = {"hard": files, "cluster": live, "scale": at_scale, "node": full_node, "dashboards": queries}
 """Each yields titles, each with its trial and the usual number of rounds."""
 
 
@@ -110,7 +134,7 @@ def main():
     parser.add_argument("--rounds", type=int)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        both = programs(options.revision, Path(scratch))
+        both = copy_trees(options.revision, Path(scratch))
         for title, trial, rounds in _PARTS[options.part](options, Path(scratch)):
             compare(*both, options.rounds or rounds, title, trial)
 

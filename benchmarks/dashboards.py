@@ -47,11 +47,11 @@ def read_over_time(boards):
     return found
 
 
-def write_blocks(folder, nodes, interval, end):
+def write_blocks(folder, nodes, interval, end, boards):
     """What no query reads over time is written for the last hour only."""
     history = scrapes(nodes, end)
-    fleet_wide = read_over_time(board for name, board in BOARDS.items() if name != "node") | {"gpuslice_device_info"}
-    one_node = read_over_time([BOARDS["node"]])
+    fleet_wide = read_over_time(board for name, board in boards if name != "node") | {"gpuslice_device_info"}
+    one_node = read_over_time(board for name, board in boards if name == "node")
 
     def lines(times):
         for series in history[0]:
@@ -102,7 +102,7 @@ def main():
     arguments = parser.parse_args()
     end, scale = int(time.time()) // STEP * STEP, FULL_NODES / arguments.nodes
     with tempfile.TemporaryDirectory() as scratch:
-        write_blocks(Path(scratch), arguments.nodes, arguments.interval, end)
+        write_blocks(Path(scratch), arguments.nodes, arguments.interval, end, BOARDS.items())
         with Prometheus(Path(scratch)) as server:
             print(f"{arguments.nodes} nodes, {8 * arguments.nodes} pods; in brackets, {scale:g} times that")
             for name, board in BOARDS.items():

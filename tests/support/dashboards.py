@@ -5,9 +5,13 @@ import re
 
 from tests.support.programs import ROOT
 
-BOARDS = {
-    path.stem.removeprefix("gpuslice-"): json.loads(path.read_text()) for path in sorted(ROOT.glob("dashboards/*.json"))
-}
+
+def boards_in(tree):
+    paths = sorted(tree.glob("dashboards/*.json"))
+    return {path.stem.removeprefix("gpuslice-"): json.loads(path.read_text()) for path in paths}
+
+
+BOARDS = boards_in(ROOT)
 _EVERYTHING = {
     **dict.fromkeys(("cluster", "pool", "namespace", "node", "pod", "product"), ".*"),
     "__range": "1h",
