@@ -10,13 +10,15 @@ import argparse
 import re
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+from benchmarks.measure import seconds
 from gpuslice.demo.blueprint import H100, Machine, Running
 from gpuslice.demo.fleet import Fleet
 from gpuslice.demo.machine import SimulatedMachine
 from gpuslice.server.demo import DemoExporter
-from tests.support.dashboards import BOARDS, interpolate, panels_of, variable_queries
+from tests.support.dashboards import BOARDS, interpolate, label_variables, panels_of, variable_queries
 from tests.support.history import write_history
 from tests.support.monitoring import Prometheus, make_blocks, samples_of
 
@@ -43,7 +45,7 @@ def read_over_time(boards):
     for board in boards:
         targets = [target for panel in panels_of(board) for target in panel["targets"]]
         queries = [target["expr"] for target in targets if target["range"] or "$__range" in target["expr"]]
-        found.update(re.findall(r"gpuslice_\w+", " ".join([*queries, *variable_queries(board).values()])))
+        found.update(re.findall(r"gpuslice_\w+", " ".join([*queries, str(board["templating"])])))
     return found
 
 
@@ -80,6 +82,9 @@ def measure(server, board, end):
         "__rate_interval": f"{STEP + 60}s",
     }
     chosen |= {"node": "n0"} | ({"namespace": "team-0", "pod": "w0-.*"} if board["uid"].endswith("workload") else {})
+    for name, (series, label) in label_variables(board).items():
+        ask = partial(server.label_values, interpolate(series, **chosen), label, start=end - 30 * DAY, end=end)
+        yield f"${name}", 0, min(seconds(ask) for _ in range(3))
     queries = [(f"${name}", query, False) for name, query in variable_queries(board).items()]
     queries += [
         (panel["title"], target["expr"], target["range"]) for panel in panels_of(board) for target in panel["targets"]
@@ -108,7 +113,7 @@ def main():
             for name, board in BOARDS.items():
                 found = list(measure(server, board, end))
                 largest, slowest = (max(found, key=lambda query, part=part: query[part]) for part in (1, 2))
-                total = sum(seconds for *_, seconds in found)
+                total = sum(took for *_, took in found)
                 print(
                     f"{name:14} most samples {largest[1]} ({largest[1] * scale / 1e6:.1f} million), {largest[0]}; "
                     f"slowest {slowest[2]:.3f} s ({slowest[2] * scale:.0f} s), {slowest[0]}; "

@@ -14,22 +14,23 @@ from dashboards.source.parts import (
     figure,
     graph,
     grid,
+    label_variable,
     or_zero,
     read,
-    variable,
 )
 
 _CHOSEN = 'product=~"$product"'
 # A query runs at the end of the time range, which for "This month" is yet to come.
-_PRICE = "max by (cluster, product) (last_over_time(gpuslice_product_hourly_price[$__range]))"
+_PRICE = "last_over_time(max by (cluster, product) (gpuslice_product_hourly_price)[$__range:$__interval])"
 _ADDED = "The chosen products are added, although an hour of one is not worth an hour of another."
-_PRICED = "At the last prices of the time range, which come from the cluster exporter's --price."
+_PRICED = "At the last prices that the time range samples, which come from the cluster exporter's --price."
 _NO_PRICES = "No prices"
 
 
 def _cost(part: str, by: str = "product") -> str:
-    cards = products(part, _CHOSEN) if by == "product" else tenants(part, by, _CHOSEN)
-    return f"{hours(cards, by)} * on (cluster, product) group_left () {_PRICE}"
+    if by == "product":
+        return f"{hours(products(part, _CHOSEN), by)} * {_PRICE}"
+    return f"{hours(tenants(part, by, _CHOSEN), by)} * on (cluster, product) group_left () {_PRICE}"
 
 
 def build() -> Dashboard:
@@ -126,5 +127,11 @@ def build() -> Dashboard:
         ),
     ]
     return board(
-        "capacity", "Capacity", __doc__, [variable("product", "node_gpus")], panels, since="now-7d", refresh=""
+        "capacity",
+        "Capacity",
+        __doc__,
+        [label_variable("product", "node_gpus", "product")],
+        panels,
+        since="now-7d",
+        refresh="",
     )

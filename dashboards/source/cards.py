@@ -12,6 +12,7 @@ MEANINGS = {
 }
 COLOURS = {"Held": "blue", "Used": "green", "Idle": "yellow", "Unmeasured": "purple", "Borrowed": "orange"}
 PARTS = ("Held", "Used", "Idle", "Unmeasured")
+_WITH_DCGM = ("Used", "Idle")
 
 
 def _joined(*label_lists: str) -> str:
@@ -23,10 +24,13 @@ def nodes(*matchers: str, by: str = "") -> str:
 
 
 def tenants(part: str, by: str = "", *matchers: str) -> str:
-    """Each pod's cards of one of the parts in MEANINGS."""
+    """Pods' cards of one of the parts in MEANINGS, for adding up by no more labels than `by`."""
     if part == "Unmeasured":
         return f"{_of_tenants('unmeasured', _joined(by, INSTANCE), matchers)} unless on ({INSTANCE}) {DCGM}"
-    return _with_dcgm(_of_tenants(part.lower(), by, matchers), part, by, matchers)
+    cards = _of_tenants(part.lower(), by, matchers)
+    if part in _WITH_DCGM and by in ("", "pod_namespace", "pod_team"):
+        cards = f"sum by ({_joined('cluster', by)}) ({cards})"  # `or` is slow on a series for each pod.
+    return _with_dcgm(cards, part, by, matchers)
 
 
 def products(part: str, *matchers: str) -> str:
@@ -42,7 +46,7 @@ def _of_tenants(part: str, by: str, matchers: tuple[str, ...]) -> str:
 
 
 def _with_dcgm(cards: str, part: str, by: str, matchers: tuple[str, ...]) -> str:
-    if part not in ("Used", "Idle"):
+    if part not in _WITH_DCGM:
         return cards
     share = f"max by ({INSTANCE}) ({DCGM if part == 'Used' else f'1 - {DCGM}'})"
     return f"{cards} or {_of_tenants('unmeasured', _joined(by, INSTANCE), matchers)} * on ({INSTANCE}) group_left () {share}"

@@ -19,7 +19,8 @@ class _State(NamedTuple):
 
 _NODE = "node, resource"
 _POOL = in_pool(CLUSTER)
-_EVERYTHING = selector("node_gpus", CLUSTER)
+_EVERY_NODE = selector("node_gpus", CLUSTER, 'state=~"free|not_offered"')
+"""A node that has any series of cards has one of these."""
 _RAW_ROW = "History from before the recording rules (slow on a large fleet)"
 _NO_RECORDS = "Needs gpuslice's recording rules. The last row does without them."
 
@@ -64,7 +65,7 @@ def _of_parts(expressions: Iterable[str]) -> dict[_State, str]:
 def _totals(cards: dict[_State, str]) -> dict[_State, str]:
     """Every node has the last part, if only with 0, and its query has no room for more."""
     return {
-        state: summed(own) if state == _PARTS[-1] else or_zero(summed(own), _EVERYTHING) for state, own in cards.items()
+        state: summed(own) if state == _PARTS[-1] else or_zero(summed(own), _EVERY_NODE) for state, own in cards.items()
     }
 
 

@@ -5,7 +5,19 @@ from typing import Any
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from alerts.source.promql import POD, device_mean, selector
-from dashboards.source.parts import CLUSTER, TO_POD, TO_TEAM, Label, Value, board, figure, graph, grid, read, variable
+from dashboards.source.parts import (
+    CLUSTER,
+    TO_POD,
+    TO_TEAM,
+    Label,
+    Value,
+    board,
+    figure,
+    graph,
+    grid,
+    label_variable,
+    read,
+)
 
 _NODE = 'node=~"$node"'
 _NO_PROBE = "Not probed: see Devices"
@@ -332,5 +344,10 @@ def build() -> Dashboard:
         *_hardware(),
     ]
     return board(
-        "node", "Node and device", __doc__, [variable("node", "device_info", everything=False)], panels, since="now-1h"
+        "node",
+        "Node and device",
+        __doc__,
+        [label_variable("node", "device_info", "node", everything=False)],
+        panels,
+        since="now-1h",
     )

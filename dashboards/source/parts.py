@@ -259,6 +259,11 @@ def variable(name: str, metric: str, *, everything: bool = True) -> dashboard.Qu
     return variable_from(name, read(metric, name, over="$__range"), everything=everything)
 
 
+def label_variable(name: str, metric: str, label: str, *, everything: bool = True) -> dashboard.QueryVariable:
+    """For a label that Prometheus never renames. It reads only the index, however long the range."""
+    return _variable(name, f"label_values({selector(metric, CLUSTER)}, {label})", "", everything)
+
+
 def variable_from(name: str, expression: str, *, everything: bool = True) -> dashboard.QueryVariable:
     return _variable(name, f"query_result({expression})", f'/{name}="([^"]+)"/', everything)
 

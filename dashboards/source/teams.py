@@ -6,7 +6,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from alerts.source.promql import TENANT
 from dashboards.source.cards import COLOURS, MEANINGS, hour_columns, hours, summed, tenants
-from dashboards.source.parts import TO_NODE, TO_POD, Label, Value, board, figure, graph, grid, of_pods, variable
+from dashboards.source.parts import TO_NODE, TO_POD, Label, Value, board, figure, graph, grid, label_variable, of_pods
 
 _CHOSEN = 'pod_namespace=~"$namespace"'
 _HOURS = "GPU-hours in the time range, of all products added. Held is Used, Idle and Unmeasured together."
@@ -75,7 +75,11 @@ def build() -> Dashboard:
             "The idlest holders",
             "The pods with the most GPU-hours held and not used.",
             [_NAMESPACE, Label("pod_name", "Pod", link=TO_POD), Label("node", "Node", 110, TO_NODE)],
-            [Value("Idle", f"topk(15, {hours(tenants('Idle', '', _CHOSEN), TENANT)})", "suffix: h", 1, 85, "yellow")],
+            [
+                Value(
+                    "Idle", f"topk(15, {hours(tenants('Idle', TENANT, _CHOSEN), TENANT)})", "suffix: h", 1, 85, "yellow"
+                )
+            ],
             sort="-Idle",
             width=10,
             height=17,
@@ -102,5 +106,11 @@ def build() -> Dashboard:
         ),
     ]
     return board(
-        "teams", "Teams", __doc__, [variable("namespace", "pod_held_units")], panels, since="now-24h", refresh=""
+        "teams",
+        "Teams",
+        __doc__,
+        [label_variable("namespace", "tenant_held_gpus", "pod_namespace")],
+        panels,
+        since="now-24h",
+        refresh="",
     )

@@ -11,7 +11,7 @@ from alerts.source.fleet import PARTS
 from gpuslice.demo import scenario
 from gpuslice.metrics.declare import PREFIX
 from gpuslice.model.errors import GpusliceError
-from tests.support.dashboards import BOARDS, interpolate, panels_of, variable_queries
+from tests.support.dashboards import BOARDS, interpolate, label_variables, panels_of, variable_queries
 from tests.support.exporters import Exporter
 from tests.support.history import END, History, write_history
 from tests.support.in_process import answer, printed
@@ -93,6 +93,8 @@ def test_every_column_of_every_table_has_a_source(prometheus):
 
 def test_variables_offer_the_workloads_values(prometheus):
     def options(board, name, **chosen):
+        if listed := label_variables(BOARDS[board]).get(name):
+            return set(prometheus.label_values(interpolate(listed[0], **chosen), listed[1]))
         query = interpolate(variable_queries(BOARDS[board])[name], **chosen)
         return {labels.get(name) for labels, _ in prometheus.query(query)}
 
@@ -208,6 +210,22 @@ def test_why_asks_the_cluster_about_a_pod_that_does_not_run(prometheus, tmp_path
     assert answer("why", "default/waiting", *flags)["pods"][0]["cause"] == "too_large"
     with pytest.raises(GpusliceError, match=r"shows no pod monitoring/gpuslice-x on a GPU .*, and there is no pod"):
         answer("why", "monitoring/gpuslice-x", *flags)
+
+
+@pytest.mark.parametrize("later", [0, 1200])
+def test_the_cost_is_at_the_last_price_even_if_the_range_ends_in_the_future(tmp_path, later):
+    history = History(1)
+    history.add("node_tenant_gpus", 2, node="a", product="L4", part="held")
+    history.add("product_hourly_price", lambda hours: 9 if hours < 0.5 else None, product="L4", instance="old")
+    history.add("product_hourly_price", lambda hours: 3 if hours >= 0.5 else None, product="L4", instance="new")
+    write_history(tmp_path, history.lines())
+    make_blocks(tmp_path)
+    with Prometheus(tmp_path) as server:
+        hours, cost = (
+            server.query(interpolate(PANELS["capacity", title, "stat"]["targets"][0]["expr"]), time=history.end + later)
+            for title in ("GPU-hours held", "Cost of held")
+        )
+    assert hours[0][1] > 1 and cost[0][1] == pytest.approx(3 * hours[0][1])
 
 
 def test_dcgm_exporter_measures_mig_on_a100(tmp_path):

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.support.chart import render, rules_of
-from tests.support.dashboards import BOARDS, interpolate, panels_of, variable_queries
+from tests.support.dashboards import BOARDS, interpolate, label_variables, panels_of, variable_queries
 from tests.support.history import write_history
 from tests.support.monitoring import Prometheus, backfill_records, calm_moment, demo_history, make_blocks, with_labels
 
@@ -51,7 +51,8 @@ def queries(board):
         for panel in panels_of(board)
         for each in panel["targets"]
     }
-    return asked | variable_queries(board)
+    listed = {name: f"group by ({label}) ({series})" for name, (series, label) in label_variables(board).items()}
+    return asked | variable_queries(board) | {name: query for name, query in listed.items() if "{" in query}
 
 
 def answer(server, query, at=END, **chosen):

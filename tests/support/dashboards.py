@@ -30,6 +30,13 @@ def interpolate(expression, **chosen):
     return re.sub(r"\$([a-z_]+)", lambda match: (_EVERYTHING | chosen)[match[1]], expression)
 
 
+def label_variables(board):
+    """The selector and the label of each variable that lists a label's values."""
+    pattern = r"label_values\((.*), (\w+)\)"
+    found = {each["name"]: re.fullmatch(pattern, each["query"]) for each in board["templating"]["list"]}
+    return {name: match.groups() for name, match in found.items() if match}
+
+
 def variable_queries(board):
     found = {each["name"]: re.fullmatch(r"query_result\((.*)\)", each["query"]) for each in board["templating"]["list"]}
     return {name: match[1] for name, match in found.items() if match}

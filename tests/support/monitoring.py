@@ -171,6 +171,10 @@ class _Queries:
         assert reply["status"] == "success", (reply, fields)
         return reply["data"]
 
+    def label_values(self, selector, label, **fields):
+        url = f"{self.url}/api/v1/label/{label}/values"
+        return urllib3.request("GET", url, fields={"match[]": selector, **fields}, timeout=120).json()["data"]
+
     def query(self, query, **fields):
         return [
             (each["metric"], float(each["value"][1])) for each in self.call("query", query=query, **fields)["result"]
