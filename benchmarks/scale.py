@@ -140,6 +140,7 @@ def serve(recording):
             pass
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.socket.listen(128)  # All watches connect at once, and one that is turned away waits a second.
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server
 

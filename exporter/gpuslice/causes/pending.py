@@ -177,7 +177,7 @@ class Explainer:
         return PendingPod(pod, diagnosis, gang, scaling, _victims(self.state, pod), in_queue)
 
     def _or_rollout(self, pod: Pod, diagnosis: Diagnosis) -> Diagnosis:
-        found = self._rollout(diagnosis.cause, [PodSet(pod, 1)])
+        found = pod.revision and self._rollout(diagnosis.cause, [PodSet(pod, 1)])
         return diagnosis._replace(cause=Cause.ROLLOUT, finding=found) if found else diagnosis
 
     def _rollout(self, cause: Cause, sets: Sequence[PodSet]) -> Rollout | None:
@@ -232,7 +232,9 @@ def diagnose(state: ClusterState, request: Request, idle: IdleCards | None = Non
 
 def _victims(state: ClusterState, pod: Pod) -> tuple[Pod, ...]:
     """A node can also be nominated by an autoscaler, or by the scheduler while it binds volumes and claims."""
-    there = state.pods.on_node[pod.waiting.nominated_node] if pod.waiting else ()
+    if not (pod.waiting and pod.waiting.nominated_node):
+        return ()
+    there = state.pods.on_node[pod.waiting.nominated_node]
     return tuple(other for other in there if other.deleting and other.spec.priority < pod.spec.priority)
 
 

@@ -1,7 +1,8 @@
 """Limits on the series that tenants can make, so that none fills Prometheus or crowds the others out."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import count
 from operator import itemgetter
 from typing import TypeVar
 
@@ -23,11 +24,8 @@ def is_capped(metric: Metric) -> bool:
 
 def in_turns(items: Iterable[T], namespace: Callable[[T], Hashable]) -> list[tuple[int, T]]:
     """Each namespace's first, then each one's second, and so on, each with its turn."""
-    turns: Counter[Hashable] = Counter()
-    numbered = []
-    for item in items:
-        numbered.append((turns[own := namespace(item)], item))
-        turns[own] += 1
+    turns: dict[Hashable, Iterator[int]] = defaultdict(count)
+    numbered = [(next(turns[namespace(item)]), item) for item in items]
     return sorted(numbered, key=itemgetter(0))
 
 

@@ -1,6 +1,6 @@
 """Pending pods."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from gpuslice.causes.pending import PendingPod
@@ -35,14 +35,13 @@ def collect_pending(
     teams: Teams = NO_TEAMS,
 ) -> None:
     """The pods come oldest first."""
-    groups: Counter[tuple[str, ...]] = Counter()
-    named: Counter[str] = Counter()
+    groups: dict[tuple[str, ...], list[PendingPod]] = defaultdict(list)
     for pending_pod in pending_pods:
-        groups[group := _group(pending_pod)] += 1
-        if groups[group] == 1:
-            out.add(LONGEST, _age(pending_pod, now), *group)
+        groups[_group(pending_pod)].append(pending_pod)
     for group, pods in groups.items():
-        out.add(PODS, pods, *group)
+        out.add(LONGEST, _age(pods[0], now), *group)
+        out.add(PODS, len(pods), *group)
+    named: dict[str, int] = defaultdict(int)
     leaders: dict[JobRef, str] = {}
     rows = []
     for pending_pod in pending_pods:

@@ -107,18 +107,18 @@ def _by_cards(place: _Place, cards: NodeCards) -> _Place:
 
 def _waiting(state: ClusterState, resource: str, pending_pods: Iterable[PendingPod]) -> dict[NodeSet, Counter[Size]]:
     """The shapes of the pods that wait for this resource, by their eligible nodes."""
-    found: dict[NodeSet, Counter[Size]] = defaultdict(Counter)
+    found: dict[NodeSet, list[Size]] = defaultdict(list)
     for pending_pod in pending_pods:
         asked = pending_pod.diagnosis
         if not asked.units or not asked.whole_units:
             continue
         if asked.resource == resource:
-            found[asked.eligible][_shape(pending_pod.pod, asked.units)] += 1
+            found[asked.eligible].append(_shape(pending_pod.pod, asked.units))
         elif resource in state.resources.drivers and asked.resource in state.resources:
             # Where a node does not advertise what the pod asks for, a device class serves it.
             served = asked.eligible & ~state.advertised(asked.resource).at_least(1)
-            found[served][_shape(pending_pod.pod, asked.units)] += 1
-    return found
+            found[served].append(_shape(pending_pod.pod, asked.units))
+    return {nodes: Counter(shapes) for nodes, shapes in found.items()}
 
 
 def _measure(

@@ -167,7 +167,9 @@ class ClusterExporter:
     def _note_unanalysed(self, report: ClusterReport) -> None:
         """Each is named in the log once for as long as it lasts."""
         findings: dict[PodRef | JobRef, Finding] = {
-            each.pod.ref: each.diagnosis.finding for each in report.pending_pods
+            each.pod.ref: each.diagnosis.finding
+            for each in report.pending_pods
+            if self._unanalysed or isinstance(each.diagnosis.finding, Unknown)
         }
         findings |= {each.job: each.placement.finding for each in report.jobs if each.placement and not each.waiting}
         reasons = {

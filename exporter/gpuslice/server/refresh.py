@@ -165,4 +165,5 @@ class Refresher:
             # Resting as long as the work took leaves time to the watches and the API, however fast changes come.
             rest_until = time.monotonic() + min(time.monotonic() - started, _LONGEST_REST)
             self._wake.wait(min([HEARTBEAT, *expiries]))
-            stop.wait(max(self._coalesce, rest_until - time.monotonic()))
+            coalesce_until = min(self._unseen_since, time.monotonic()) + self._coalesce
+            stop.wait(max(coalesce_until, rest_until) - time.monotonic())
