@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 HEARTBEAT = 10.0
 """The longest time between renderings, for the values that move with the clock alone."""
 _COALESCE = 0.03
-_LONGEST_REST = 0.3
+_REST_SHARE, _LONGEST_REST = 2 / 3, 0.3
 _STALLED = 120.0
 _GZIP = 16 + zlib.MAX_WBITS
 
@@ -162,8 +162,8 @@ class Refresher:
             expiries = [left for health in exporter.healths if (left := health.expires_in()) > 0]
             started = time.monotonic()
             self.refresh(exporter)
-            # Resting as long as the work took leaves time to the watches and the API, however fast changes come.
-            rest_until = time.monotonic() + min(time.monotonic() - started, _LONGEST_REST)
+            # A rest in proportion to the work leaves time to the watches and the API, however fast changes come.
+            rest_until = time.monotonic() + min((time.monotonic() - started) * _REST_SHARE, _LONGEST_REST)
             self._wake.wait(min([HEARTBEAT, *expiries]))
             coalesce_until = min(self._unseen_since, time.monotonic()) + self._coalesce
             stop.wait(max(coalesce_until, rest_until) - time.monotonic())
