@@ -36,7 +36,8 @@ def copy_trees(revision, folder):
 
 
 def program(tree):
-    return ["env", f"PYTHONPATH={tree / 'exporter'}", *GPUSLICE]
+    """It keeps the rest of PYTHONPATH, by which the node's benchmark supplies its stand-in for CuPy."""
+    return ["sh", "-c", 'PYTHONPATH=$0${PYTHONPATH:+:$PYTHONPATH} exec "$@"', str(tree / "exporter"), *GPUSLICE]
 
 
 def compare(before, now, rounds, title, trial):
