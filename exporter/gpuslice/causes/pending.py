@@ -177,7 +177,7 @@ class Explainer:
         return PendingPod(pod, diagnosis, gang, scaling, _victims(self.state, pod), in_queue)
 
     def _or_rollout(self, pod: Pod, diagnosis: Diagnosis) -> Diagnosis:
-        found = pod.revision and self._rollout(diagnosis.cause, [PodSet(pod, 1)])
+        found = self._rollout(diagnosis.cause, [PodSet(pod, 1)])
         return diagnosis._replace(cause=Cause.ROLLOUT, finding=found) if found else diagnosis
 
     def _rollout(self, cause: Cause, sets: Sequence[PodSet]) -> Rollout | None:

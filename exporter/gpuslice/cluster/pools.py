@@ -76,7 +76,7 @@ def gather_pools(
 
     for name, row, free in members:
         pool = pool_of(name, row.resource)
-        pool.nodes |= 1 << nodes.position[row.node]
+        pool.nodes |= nodes.one(row.node)
         pool.advertised += row.advertised
         pool.held += row.held
         pool.free += free
