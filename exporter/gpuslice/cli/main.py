@@ -89,7 +89,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may take ASCII only.
     # Nearly all that we allocate is free of cycles, so the default pace of collection is mostly wasted time.
-    gc.set_threshold(1_000_000 if _END_SOON.intersection(sys.argv[1:2]) else 50_000, 20, 100)
+    gc.set_threshold(4_000_000 if _END_SOON.intersection(sys.argv[1:2]) else 50_000, 20, 100)
     try:
         app(prog_name="kubectl gpuslice" if sys.argv[0].endswith("kubectl-gpuslice") else "gpuslice")
     except GpusliceError as error:

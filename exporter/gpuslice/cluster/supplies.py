@@ -109,7 +109,8 @@ def _unit_supply(row: NodeUnits, product: str, sharing: str, size: float | None,
 def _fraction_supply(row: NodeUnits, fractions: NodeCards, product: str, size: float | None) -> Supply:
     """Whether the units are slots or cards, it is the cards' memory that is held or free."""
     gpus = len(fractions.cards) or None if fractions.system.has_slots else size and size * row.offered
-    held = sum(fractions.gpus(pod) or 0 for pod in (*fractions.holders, *fractions.unplaced))
+    placed = [used.memory / card.memory for card, used in zip(fractions.cards, fractions.used, strict=True)]
+    held = sum(placed) + sum(fractions.unplaced.values())
     unhealthy = (gpus or 0) * row.unhealthy / (row.advertised or 1)
     on_offer = max(0, (gpus or 0) - held - unhealthy) if fractions.sum_is_known else 0
     product = product or next((card.label for card in fractions.cards), "")

@@ -36,8 +36,9 @@ def to_records(text: str, *lengths: int) -> list[list[str]]:
     if text and not text.endswith(":"):
         raise ValueError("it ends early")
     records = [record.split(",") for record in text.split(":") if record]
-    if odd := next((record for record in records if len(record) not in lengths or not record[0]), None):
-        raise ValueError(f"an entry has {len(odd)} fields")
+    for record in records:
+        if len(record) not in lengths or not record[0]:
+            raise ValueError(f"an entry has {len(record)} fields")
     return records
 
 
@@ -76,6 +77,8 @@ def to_list(written: Any) -> tuple[str, ...]:
 
 def to_wishes(system: str, annotations: wire.Annotations, aliases: Mapping[str, str] = EMPTY) -> tuple[CardWish, ...]:
     """`aliases` has the system's own name for some of the CHOICES."""
+    if annotations.keys().isdisjoint((*CHOICES, *aliases.values())):
+        return ()
     written = (annotations.get(key) or annotations.get(aliases.get(key, "")) or "" for key in CHOICES)
     return _wishes(system, *map(str, written))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache, reduce
 from typing import Any, NamedTuple
 
 from gpuslice.kinds import pod_fields, wire
@@ -82,26 +82,33 @@ def known_keys(integrations: Integrations) -> frozenset[str]:
 
 
 def read_marks(pod: WrittenPod, integrations: Integrations) -> Marks:
-    """Where two integrations speak of the same thing, the earlier counts."""
-    known, marks = known_keys(integrations), _NO_MARKS
+    known = known_keys(integrations)
     if known.isdisjoint(pod.labels) and known.isdisjoint(pod.annotations):
-        return marks
-    if any(len(str(pod.annotations[key])) > LONGEST_ANNOTATION for key in known & pod.annotations.keys()):
+        return _NO_MARKS
+    annotated = known.intersection(pod.annotations)
+    if any(len(str(pod.annotations[key])) > LONGEST_ANNOTATION for key in annotated):
         pod = pod._replace(annotations={key: _bounded(value) for key, value in pod.annotations.items()})
-    present = {*pod.labels, *pod.annotations}
-    for reader in integrations.every(PodReader):
-        if not present.isdisjoint(reader.keys):
-            own = reader.read(pod)
-            marks = Marks(
-                marks.group or own.group,
-                marks.wishes + own.wishes,
-                marks.promise or own.promise,
-                max(marks.pinned_for, own.pinned_for),
-                marks.job_is_gang or own.job_is_gang,
-                marks.domain_request or own.domain_request,
-                marks.revision or own.revision,
-            )
+    readers = _readers_of(annotated | known.intersection(pod.labels), integrations)
+    marks = reduce(_joined, [reader.read(pod) for reader in readers])
     return marks._replace(group=replace(marks.group, name=wire.short(marks.group.name))) if marks.group else marks
+
+
+@lru_cache(maxsize=256)
+def _readers_of(keys: frozenset[str], integrations: Integrations) -> list[PodReader]:
+    return [reader for reader in integrations.every(PodReader) if not keys.isdisjoint(reader.keys)]
+
+
+def _joined(first: Marks, second: Marks) -> Marks:
+    """Where two integrations speak of the same thing, the earlier counts."""
+    return Marks(
+        first.group or second.group,
+        first.wishes + second.wishes,
+        first.promise or second.promise,
+        max(first.pinned_for, second.pinned_for),
+        first.job_is_gang or second.job_is_gang,
+        first.domain_request or second.domain_request,
+        first.revision or second.revision,
+    )
 
 
 def _bounded(value: Any) -> Any:

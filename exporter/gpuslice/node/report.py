@@ -11,7 +11,7 @@ from gpuslice.cluster.refusals import is_own_fault
 from gpuslice.cluster.supplies import Seen, ledger_of
 from gpuslice.cluster.unit_sizes import counted_replicas
 from gpuslice.cluster.units import Usage, count_usage
-from gpuslice.integrations.dra.inventory import count_cards, take_inventory
+from gpuslice.integrations.dra.inventory import count_cards, take_inventory, units_of
 from gpuslice.model.devices import Device
 from gpuslice.model.frozen import EMPTY, frozen
 from gpuslice.model.pods import Pod, PodRef
@@ -78,7 +78,7 @@ def analyse_node(snapshot: NodeSnapshot, resources: GpuResources) -> NodeReport:
     sources, ledger = offered_by(usage, holdings, sharing), None
     if objects:
         sizes = unit_sizes(usage, holdings, sharing, physical)
-        published = count_cards(inventory, inventory.devices.values())
+        published = count_cards(inventory, units_of(inventory.devices.values()))
         seen = Seen(physical, sizes, placed_holds(holdings, sources), published)
         ledger = ledger_of(objects.node, usage, cards, None, seen)
     recent = snapshot.now - REJECTION_WINDOW

@@ -53,6 +53,12 @@ class Api:
         self._worker = ThreadPoolExecutor(1, "api")
         self._counted: tuple[float, Cluster, ClusterUsage, Uncounted] | None = None
         self._rested_at = 0.0
+        self._at_work = threading.Lock()
+
+    def let_finish(self) -> None:
+        """Wait for the answer that is being made. Two threads that take turns at the interpreter both end late."""
+        with self._at_work:
+            pass
 
     def answer(self, moment: ClusterSnapshot | None, path: str, query: str) -> tuple[HTTPStatus, bytes]:
         try:
@@ -75,8 +81,9 @@ class Api:
         # Resting as long as the last answer took leaves at least half of the time to the analysis.
         time.sleep(max(0, self._rested_at - time.monotonic()))
         started = time.thread_time()
-        found = self._usage(moment, scope) if path.endswith("/usage") else self._why(moment, scope, name)
-        body = msgspec.json.encode({**found, **self._marks})
+        with self._at_work:
+            found = self._usage(moment, scope) if path.endswith("/usage") else self._why(moment, scope, name)
+            body = msgspec.json.encode({**found, **self._marks})
         self._rested_at = time.monotonic() + time.thread_time() - started
         return body
 

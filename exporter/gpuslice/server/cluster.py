@@ -104,6 +104,7 @@ class ClusterExporter:
         self._feed.start(stop)
 
     def render(self) -> Rendering:
+        self._api.let_finish()
         ready, own, samples = self._feed.tried, Samples(), Samples()
         collect_build(own, simulated=False)
         report, statuses = self.collect(own, samples)

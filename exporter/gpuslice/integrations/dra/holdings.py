@@ -15,7 +15,7 @@ from gpuslice.integrations.dra.inventory import (
     count_cards,
     is_healthy,
     take_inventory,
-    unit_of,
+    units_of,
 )
 from gpuslice.integrations.dra.model import Allocation, Claim, SliceDevice
 from gpuslice.integrations.dra.published import Published
@@ -62,16 +62,17 @@ def _by_node(state: ClusterState) -> list[DraHoldings | None]:
 
 
 def _count_node(state: ClusterState, node: Node) -> DraHoldings | None:
-    devices, name = state.live(Published).devices(node.name), node.name
+    published, name = state.live(Published), node.name
     by_device: dict[DeviceKey, list[tuple[Claim, Allocation]]] = defaultdict(list)
-    for claim, allocation in state.live(Published).allocations(name):
+    for claim, allocation in published.allocations(name):
         if allocation.device.driver in state.resources.drivers:
             by_device[allocation.device].append((claim, allocation))
+    devices = published.devices(name)
     if not devices and not by_device:
         return None
-    inventory = devices.inventory if devices else take_inventory(())
+    inventory, pods = devices.inventory if devices else take_inventory(()), state.of(Pod)
     held = [
-        Held(claim, key, name, share, _users(state, claim))
+        Held(claim, key, name, share, _users(published, pods, claim))
         for key, own in by_device.items()
         for (claim, _), share in zip(own, inventory.allocated_shares([each for _, each in own]), strict=True)
     ]
@@ -88,50 +89,40 @@ def _count_node(state: ClusterState, node: Node) -> DraHoldings | None:
             unused[name, each.claim.namespace, each.claim.name, driver] += each.units
             holds.append(Holding(None, driver, gpus, source))
         for pod in each.pods:  # A shared claim is split evenly, so that pods add up to their node.
-            by_pod[pod.ref, driver] += each.units / len(each.pods)
-            holds.append(Holding(pod.ref, driver, gpus / len(each.pods), source))
+            ref = pod.ref
+            by_pod[ref, driver] += each.units / len(each.pods)
+            holds.append(Holding(ref, driver, gpus / len(each.pods), source))
 
-    grouped: dict[str, dict[object, list[SliceDevice]]] = defaultdict(lambda: defaultdict(list))
-    for device in devices.listed if devices else ():
-        grouped[device.key.driver][unit_of(device)].append(device)
-    units = {(name, driver): list(own.values()) for driver, own in grouped.items()}
-    drivers = sorted(grouped.keys() | {key.driver for key in taken})
+    all_units = units_of(devices.listed if devices else ())
+    units: dict[tuple[str, str], list[list[SliceDevice]]] = {}
+    for unit in all_units:
+        units.setdefault((name, unit[0].key.driver), []).append(unit)
+    drivers = sorted({driver for _, driver in units} | {key.driver for key in taken})
     counted = [_count_driver(name, driver, inventory, units.get((name, driver), []), taken) for driver in drivers]
-    holders = [
-        PodUnits(_on(state.of(Pod)[ref], name), driver, _exact(n)) for (ref, driver), n in sorted(by_pod.items())
-    ]
+    holders = [PodUnits(_on(pods[ref], name), driver, _exact(n)) for (ref, driver), n in sorted(by_pod.items())]
     usage, supplies = Usage(tuple(row for row, _ in counted), tuple(holders)), tuple(own for _, own in counted)
-    cards = count_cards(inventory, devices.listed if devices else (), taken)
+    cards = count_cards(inventory, all_units, taken)
     return DraHoldings(usage, supplies, tuple(holds), cards, dict(sorted(unused.items())), tuple(held), units)
 
 
 def _count_driver(
     node: str, driver: str, inventory: Inventory, groups: list[list[SliceDevice]], taken: Mapping[DeviceKey, float]
 ) -> tuple[NodeUnits, Supply]:
-    spares = [(spare_of(inventory, group, taken), cards_per_unit(group[0])) for group in groups]
-    row = NodeUnits(
-        node,
-        driver,
-        advertised=len(groups),
-        allocatable=sum(any(map(is_healthy, group)) for group in groups),
-        held=_exact(sum(units for key, units in taken.items() if key.driver == driver)),
-        free=_exact(sum(spare.free for spare, _ in spares)),
-        unhealthy=_exact(sum(spare.unhealthy for spare, _ in spares)),
-    )
-    supply = Supply(
-        driver,
-        product=groups[0][0].text("productName") if groups else "",
-        sharing="",
-        gpus=sum(size for _, size in spares),
-        on_offer=sum(spare.free * size for spare, size in spares),
-        uncarved=sum(spare.uncarved * size for spare, size in spares),
-    )
-    return row, supply
+    allocatable = 0
+    free = unhealthy = gpus = on_offer = uncarved = 0.0
+    for group in groups:
+        spare, size = spare_of(inventory, group, taken), cards_per_unit(group[0])
+        allocatable += any(map(is_healthy, group))
+        free, unhealthy = free + spare.free, unhealthy + spare.unhealthy
+        gpus, on_offer, uncarved = gpus + size, on_offer + spare.free * size, uncarved + spare.uncarved * size
+    held = sum([units for key, units in taken.items() if key.driver == driver])
+    row = NodeUnits(node, driver, len(groups), allocatable, _exact(held), _exact(free), _exact(unhealthy))
+    return row, Supply(driver, groups[0][0].text("productName") if groups else "", "", gpus, on_offer, uncarved)
 
 
-def _users(state: ClusterState, claim: Claim) -> tuple[Pod, ...]:
-    pods = (state.of(Pod).get(PodRef(claim.namespace, name)) for name in state.live(Published).users(claim))
-    return tuple(pod for pod in pods if pod and pod.claims and not pod.finished)
+def _users(published: Published, pods: Mapping[PodRef, Pod], claim: Claim) -> tuple[Pod, ...]:
+    named = [pods.get(PodRef(claim.namespace, name)) for name in published.users(claim)]
+    return tuple([pod for pod in named if pod and pod.claims and not pod.finished])
 
 
 def _on(pod: Pod, node: str) -> Pod:

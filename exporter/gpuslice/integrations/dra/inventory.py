@@ -58,6 +58,8 @@ class Inventory:
         device = self.devices.get(allocations[0].device)
         if device is None:
             return [1 / len(allocations)] * len(allocations)  # It is still held, though no longer published.
+        if len(allocations) == 1 and allocations[0].consumed is None:
+            return [self.unit_share(device)]
         fractions = [_largest_fraction(device, allocation) for allocation in allocations]
         if unmetered := fractions.count(0):
             # A share that consumes nothing uses the device all the same. It holds an even part of what is left.
@@ -78,10 +80,14 @@ def _largest_fraction(device: SliceDevice, allocation: Allocation) -> float:
     return max(parts, default=0.0)
 
 
-def unit_of(device: SliceDevice) -> tuple[str, ...]:
+def units_of(devices: Iterable[SliceDevice]) -> list[list[SliceDevice]]:
     """A card and its possible partitions draw on the same counters, and are one unit. So are two faces of one UUID."""
-    counter_set = min(device.consumes, default=("", ""))[0]
-    return (*device.key[:2], counter_set or device.text("uuid") or device.key.name)
+    units: dict[tuple[str, str, str], list[SliceDevice]] = defaultdict(list)
+    for device in devices:
+        driver, pool, name = device.key
+        counter_set = min(device.consumes)[0] if device.consumes else ""
+        units[driver, pool, counter_set or device.text("uuid") or name].append(device)
+    return list(units.values())
 
 
 def is_healthy(device: SliceDevice) -> bool:
@@ -94,15 +100,17 @@ def card_of(key: DeviceKey) -> DeviceKey:
 
 
 def cards_per_unit(device: SliceDevice) -> float:
-    return 1.0 if device.consumes else _profile_share(device.text("profile"), device.text("productName")) or 1.0
+    if device.consumes or "profile" not in device.attributes:
+        return 1.0
+    return _profile_share(device.text("profile"), device.text("productName")) or 1.0
 
 
-def count_cards(inventory: Inventory, devices: Iterable[SliceDevice], taken: Iterable[DeviceKey] = ()) -> int:
-    """The cards that these devices lie on. One that is held and no longer published is still in the node."""
-    units = {unit_of(device): device for device in devices}.values()
-    parents = {each.text("parentUUID") for each in units if cards_per_unit(each) < 1} - {""}
+def count_cards(inventory: Inventory, units: Sequence[Sequence[SliceDevice]], taken: Iterable[DeviceKey] = ()) -> int:
+    """The cards that these units lie on. One that is held and no longer published is still in the node."""
+    parts = [unit[-1] for unit in units if cards_per_unit(unit[-1]) < 1]
+    parents = {each.text("parentUUID") for each in parts} - {""}
     withdrawn = {card_of(key) for key in taken if key not in inventory.devices and inventory.unit_gpus(key)}
-    return sum(cards_per_unit(each) == 1 for each in units) + len(parents) + len(withdrawn)
+    return len(units) - len(parts) + len(parents) + len(withdrawn)
 
 
 @lru_cache(maxsize=256)

@@ -80,16 +80,20 @@ class Published:
         return self._near(claim)
 
     def _near(self, claim: Claim) -> set[str]:
-        pools = {allocation.device[:2] for allocation in claim.allocations or ()}
-        return {claim.node}.union(*(self._nodes.get(pool, ()) for pool in pools))
+        nodes = {claim.node}
+        for allocation in claim.allocations or ():
+            nodes.update(self._nodes.get(allocation.device[:2], ()))
+        return nodes
 
     def reserved_for(self, pod: PodRef) -> list[Claim]:
-        of_group = {key: self._for_groups[key] for key in self._referred.get(pod, ()) if key in self._for_groups}
-        return list({**self._reserved.get(pod, {}), **of_group}.values())
+        claims = self._reserved.get(pod, {})
+        if referred := self._referred.get(pod):
+            claims = claims | {key: self._for_groups[key] for key in referred if key in self._for_groups}
+        return list(claims.values())
 
-    def users(self, claim: Claim) -> list[str]:
-        members = self._members.get(claim.key, ()) if claim.for_group else ()
-        return list(dict.fromkeys((*claim.reserved_for, *sorted(members))))
+    def users(self, claim: Claim) -> Iterable[str]:
+        members = sorted(self._members.get(claim.key, ())) if claim.for_group else ()
+        return dict.fromkeys((*claim.reserved_for, *members))
 
     def _nodes_claimed_by(self, pod: PodRef) -> set[str]:
         return set().union(*map(self._near, self.reserved_for(pod)))

@@ -18,15 +18,25 @@ class Spare(NamedTuple):
     """No device fits into it while the held ones stay."""
 
 
+_ALL, _NONE = Spare(free=1), Spare()
+
+
 def spare_of(inventory: Inventory, devices: Sequence[SliceDevice], held: Mapping[DeviceKey, float]) -> Spare:
     """The scheduler allocates device by device, so a held one that is tainted takes nothing from the others."""
     taken = [device for device in devices if device.key in held]
     if not taken and all(map(is_healthy, devices)):
-        return Spare(free=1)
-    left = 1 - sum(held[device.key] for device in taken)
-    if left <= 0:
-        return Spare()
+        return _ALL
+    left = 1 - sum([held[device.key] for device in taken])
+    return _what_fits(inventory, devices, taken, held, left) if left > 0 else _NONE
 
+
+def _what_fits(
+    inventory: Inventory,
+    devices: Sequence[SliceDevice],
+    taken: Sequence[SliceDevice],
+    held: Mapping[DeviceKey, float],
+    left: float,
+) -> Spare:
     def obtainable(among: Sequence[SliceDevice]) -> float:
         in_shared = sum(max(0, inventory.unit_share(each) - held[each.key]) for each in among if each.key in held)
         others = [each for each in among if each.key not in held]

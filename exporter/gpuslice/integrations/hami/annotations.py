@@ -62,7 +62,8 @@ def _cards(text: str) -> list[Card]:
 def read_register(annotations: wire.Annotations) -> Register | None:
     if (register := to_register(NAME, annotations, _CARDS, _cards)) is None:
         return None
-    cordoned = to_list(annotations.get(_CORDON))
+    if not (cordoned := to_list(annotations.get(_CORDON))):
+        return register
     cards = (card._replace(healthy=card.healthy and card.uuid not in cordoned) for card in register.cards)
     return replace(register, cards=tuple(cards))
 
