@@ -86,7 +86,7 @@ class IdleAccount:
     is_gated: bool
 
     @cached_property
-    def by_reason(self) -> list[Idle]:
+    def by_reason(self) -> tuple[Idle, ...]:
         """The most first."""
         parts: Counter[IdleReason] = Counter()
         for stock in self.stocks:
@@ -99,7 +99,7 @@ class IdleAccount:
                     if not left:
                         break
         ranked = sorted(parts.items(), key=lambda item: (-item[1], item[0]))
-        return [Idle(reason, gpus) for reason, n in ranked if (gpus := round(n / _PARTS, 2))]
+        return tuple(Idle(reason, gpus) for reason, n in ranked if (gpus := round(n / _PARTS, 2)))
 
     def _reasons(self, stock: _Stock) -> Iterator[tuple[IdleReason, NodeSet]]:
         """The last that it gives covers all nodes."""

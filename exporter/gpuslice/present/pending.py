@@ -1,6 +1,7 @@
 """All that is said of a pending pod, around the sentence of its cause."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from gpuslice.causes.idle import Idle, IdleReason
 from gpuslice.causes.pending import Diagnosis, PendingPod
@@ -64,16 +65,17 @@ def pod_detail(pending_pod: PendingPod, now: float) -> str:
     return " ".join(sentences)
 
 
-def idle_elsewhere(pending_pod: PendingPod) -> Sequence[Idle]:
+def idle_elsewhere(pending_pod: PendingPod) -> tuple[Idle, ...]:
     """What would do for a gang's pod alone is idle for the gang's sake."""
     account = pending_pod.diagnosis.idle
-    idle = account.by_reason if account else []
+    idle = account.by_reason if account else ()
     if not pending_pod.gang or pending_pod.diagnosis.cause is Cause.OTHER:
         return idle
-    return [each._replace(reason=IdleReason.GANG) if each.reason is IdleReason.OTHER else each for each in idle]
+    return tuple(each._replace(reason=IdleReason.GANG) if each.reason is IdleReason.OTHER else each for each in idle)
 
 
-def _idle(idle: Sequence[Idle], cause: Cause) -> list[str]:
+@lru_cache(maxsize=1024)
+def _idle(idle: tuple[Idle, ...], cause: Cause) -> Sequence[str]:
     """Nothing, where the cause's own sentence has accounted for them all."""
     if all(each.reason is _TOLD_BY.get(cause) for each in idle):
         return []

@@ -65,7 +65,7 @@ def _pod(pending_pod: PendingPod, now: float) -> dict[str, Any]:
         "scheduler_message": (pod.waiting and pod.waiting.message) or None,
         "nominated_node": (pod.waiting and pod.waiting.nominated_node) or None,
         "preempting": pending_pod.is_preempting(now),
-        "idle_elsewhere": [each._asdict() for each in idle_elsewhere(pending_pod)],
+        "idle_elsewhere": [{"reason": reason, "gpus": gpus} for reason, gpus in idle_elsewhere(pending_pod)],
         "not_modelled": asked.unmodelled,
         "not_checked": [kind.plural for kind in asked.unchecked],
         "created": pod.created,
