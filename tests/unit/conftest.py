@@ -17,7 +17,13 @@ from gpuslice.model.resources import GpuResources
 from gpuslice.overview.cluster_report import analyse_state
 from tests.support.exporters import Scrape
 from tests.support.in_process import answer
-from tests.support.objects import listing
+from tests.support.objects import listing, node
+from tests.support.saved import Saved
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return lambda *items: Saved.of(tmp_path, node("a"), *items)
 
 
 @pytest.fixture

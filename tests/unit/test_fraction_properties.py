@@ -4,17 +4,19 @@ import json
 import random
 from collections import Counter
 from dataclasses import replace
+from itertools import chain, product
 
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpuslice.cluster.fractions import asks_only_for_counts, card_request
 from gpuslice.cluster.state import ClusterState
 from gpuslice.integrations import INTEGRATIONS
 from gpuslice.model.cluster import Cluster
 from gpuslice.model.pods import Pod
-from gpuslice.model.resources import GPU, GpuResources
+from gpuslice.model.resources import GPU, FractionNames, GpuResources
 from gpuslice.overview.usage import count_cluster
 from gpuslice.scheduling.binding import bind
 from gpuslice.scheduling.filters import Verdict
@@ -23,6 +25,7 @@ from gpuslice.scheduling.request import request_of
 from gpuslice.sources.kubernetes.catalogue import NODES, PODS
 from tests.support import fractions
 from tests.support.fractions import CORES, MEMORY, PERCENT, REGISTER, SHARES, annotated, asking, hami_node, hami_pod
+from tests.support.objects import container
 
 CARDS = st.lists(
     st.fixed_dictionaries({"count": st.integers(1, 50), "devmem": st.integers(1, 10**6), "health": st.booleans()}),
@@ -111,3 +114,18 @@ def test_shares_add_up_to_their_cards_and_fit_never_overfills_one(system):
         usage = count_cluster(Cluster(tuple(nodes), tuple(state.of(Pod).values())), GpuResources(INTEGRATIONS))
         assert sum(row.gpus for row in usage.pods) == pytest.approx(sum(memory[c] / sizes[c] for c in memory)), seed
     assert bound > 120
+
+
+def test_the_quick_test_for_plain_counts_passes_no_pod_that_any_system_would_give_parts():
+    resources, passed = GpuResources(INTEGRATIONS), 0
+    names = sorted(set(chain(*INTEGRATIONS.every(FractionNames))))
+    schedulers = "default-scheduler", "hami-scheduler", "volcano", "kai-scheduler"
+    wishes = {}, {"gpu-fraction": "0.5"}, {"nvidia.com/use-gputype": "L4"}
+    for first, second, scheduler, wish, in_init in product(names, names, schedulers, wishes, (False, True)):
+        made = asking("p", {first: 1, second: 1}, annotations=wish, schedulerName=scheduler)
+        if in_init:
+            made["spec"] |= {"initContainers": made["spec"]["containers"], "containers": [container()]}
+        if asks_only_for_counts(spec := read(made).spec, resources):
+            request, passed = card_request(spec, resources), passed + 1
+            assert request is None or request.is_plain, made
+    assert passed

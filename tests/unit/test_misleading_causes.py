@@ -148,3 +148,16 @@ def test_a_full_cluster_has_none_and_a_gang_leaves_idle_what_one_member_could_us
     assert only_pod(Saved.of(tmp_path, node("a"), pod("hog", 8, "a"), pod("w")))["idle_elsewhere"] == []
     first, _ = Saved.of(tmp_path, node("a"), *members("g", [8, 8])).ask("why")["pods"]
     assert first["idle_elsewhere"] == [{"reason": "gang", "gpus": 8}]
+
+
+def test_a_device_plugin_that_the_operator_has_paused_is_named(tmp_path):
+    labels = {f"{GPU}.present": "true", f"{GPU}.deploy.device-plugin": "paused-for-mig-change"}
+    [found] = Saved.of(tmp_path, node("a", 0, labels=labels), pod("p", 1)).ask("why")["pods"]
+    assert found["cause"] == "not_advertising" and "paused-for-mig-change" in found["detail"]
+
+
+def test_a_failure_to_bind_overrules_a_finding_of_room(saved):
+    denied = 'admission webhook "policy.example.test" denied the request'
+    unbound = pod("p", 1, status={"conditions": [{"type": "PodBound", "status": "False", "message": denied}]})
+    [found] = saved(unbound).ask("why")["pods"]
+    assert denied in found["detail"] and "has room" not in found["detail"]

@@ -1,41 +1,18 @@
-"""Work that has no pods, the names of owners, and waits that no excuse may hide for ever."""
-
-import json
+"""Work that has no pods, or too few."""
 
 import pytest
-from typer.testing import CliRunner
 
-from gpuslice.cli.main import app
-from tests.support.jobs import ago, event, job, not_reserved, queues, template, thing, workload
-from tests.support.objects import GPU, node, owned_by, pod
+from tests.support.controllers import apps, its_pod, made
+from tests.support.jobs import ago, event, job, queues, template, thing, workload
+from tests.support.objects import owned_by, pod
 from tests.support.saved import Saved
-from tests.support.stuck import bound, waiting
 
 DENIED = 'admission webhook "policy.example.test" denied the request'
 FAILURE = {"conditions": [{"type": "ReplicaFailure", "status": "True", "message": DENIED}]}
 
 
-@pytest.fixture
-def saved(tmp_path):
-    return lambda *items: Saved.of(tmp_path, node("a"), *items)
-
-
-def made(item, minutes):
-    return item | {"metadata": item["metadata"] | {"creationTimestamp": ago(minutes)}}
-
-
-def apps(kind, status=None, name="j", **metadata):
-    return thing("apps/v1", kind, name, {"replicas": 2, "template": template()}, status, **metadata)
-
-
 def refusal(kind, minutes=1, reason="FailedCreate"):
     return event("j", "controller", reason, DENIED, minutes, kind=kind)
-
-
-def its_pod(kind, minutes, name="j"):
-    return pod(
-        f"{name}-0", 1, "a", status={"phase": "Running"}, metadata=owned_by(kind, name, creationTimestamp=ago(minutes))
-    )
 
 
 def training():
@@ -216,153 +193,3 @@ def test_a_job_that_its_queue_let_through_and_did_not_resume(saved):
     admitted = workload("j", conditions=[{"type": each, "status": "True"} for each in ("QuotaReserved", "Admitted")])
     [found] = saved(*queues(), admitted, made(job("j", suspend=True), 60)).ask("why")["jobs"]
     assert "still suspended" in found["detail"]
-
-
-def test_a_job_is_found_by_name_through_its_pods(saved):
-    cluster = saved(job("j", status={"active": 1}), pod("j-x", 9, metadata=owned_by("Job", "j")), pod("other", 9))
-    assert [(each["pod"], each["cause"]) for each in cluster.ask("why", "default/j")["pods"]] == [("j-x", "too_large")]
-
-
-def test_an_unknown_kind_is_found_above_the_known_ones(saved):
-    cluster = saved(
-        thing("example.test/v1", "Model", "llm"),
-        apps("Deployment", name="web", **owned_by("Model", "llm")),
-        pod("web-1-x", 9, metadata=owned_by("ReplicaSet", "web-1", labels={"pod-template-hash": "1"})),
-    )
-    found = cluster.ask("why", "default/llm")
-    assert found["named"]["kind"] == "Model" and [each["pod"] for each in found["pods"]] == ["web-1-x"]
-
-
-def test_a_served_model_is_found_by_its_pods_labels():
-    assert [each["cause"] for each in Saved.case("revision-rollout.yaml").ask("why", "ml/chat")["pods"]] == ["rollout"]
-
-
-def test_an_owner_is_called_healthy_only_if_it_is(saved):
-    sound = its_pod("StatefulSet", 5)
-    unready = sound | {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}}
-    assert "StatefulSet default/j is healthy" in saved(sound).text("why", "j")
-    assert "has 1 GPU pod: 1 not Ready" in saved(unready).text("why", "j")
-    assert "Deployment default/j exists, and has no" in saved(apps("Deployment")).text("why", "j")
-
-
-def test_owners_that_form_a_loop(saved):
-    first, second = (thing("example.test/v1", "Model", a, **owned_by("Model", b)) for a, b in ("jk", "kj"))
-    found = saved(first, second, pod("p", 9, metadata=owned_by("Model", "k"))).ask("why", "default/j")
-    assert len(found["pods"]) == 1 and "form a loop" in found["named"]["detail"]
-
-
-def test_a_name_that_nothing_has(saved):
-    done = CliRunner().invoke(app, ["why", "default/k", "--from-file", str(saved(its_pod("Job", 1)).path)])
-    assert "there is no pod default/k, nor a workload" in str(done.exception)
-
-
-def test_the_exporter_takes_an_owners_name_too(saved):
-    exporter = saved(its_pod("StatefulSet", 5)).exporter()
-    exporter.render()
-    _, body = exporter.routes()("/api/v1/why", "namespace=default&name=j")
-    assert json.loads(body)["named"]["pods"] == {"running": 1}
-
-
-def test_every_queued_wait_has_an_age_that_can_raise_an_alert(saved):
-    waits = [
-        workload("queued", conditions=not_reserved("insufficient unused quota")),
-        workload("filler", spec={"priority": -1}),
-        job("by-hand", suspend=True),
-        *(pod(f"v-{n}", 9, schedulerName="volcano", metadata=owned_by("Job", "v")) for n in range(2)),
-        pod("gated", schedulingGates=[{"name": "example.test/wait"}]),
-        pod("plain", 9),
-    ]
-    found = saved(*queues(used=8), *(made(each, 800) for each in waits)).scrape()
-    ages = found.by("job_wait_seconds", "name", "queue", "cause", "excuse")
-    assert ages.keys() == {
-        ("queued", "main", "queue_quota", None),
-        ("filler", "main", "queue_quota", "negative_priority"),
-        ("by-hand", None, "suspended", None),
-        ("v", None, "too_large", None),
-        ("gated", None, "gated", None),
-    }
-    assert min(ages.values()) >= 800 * 60
-
-
-def test_only_the_oldest_jobs_of_a_cause_are_named(saved):
-    found = saved(*(made(job(f"j{n}", suspend=True), n) for n in range(25))).scrape()
-    assert found.by("job_wait_seconds", "name").keys() == {f"j{n}" for n in range(5, 25)}
-
-
-def test_a_job_that_kueue_gave_up_on_was_not_suspended_by_hand(saved):
-    evicted = {
-        "type": "Evicted",
-        "status": "True",
-        "reason": "DeactivatedDueToRequeuingLimitExceeded",
-        "message": "max",
-    }
-    [found] = saved(*queues(), workload("j", spec={"active": False}, conditions=[evicted])).ask("why")["jobs"]
-    assert found["cause"] == "queue_blocked" and "given up" in found["detail"]
-
-
-@pytest.mark.parametrize("case", ["kueue-topology.yaml", "kueue-no-topology.json"])
-def test_a_topology_that_kueue_cannot_give_blocks_the_job(case):
-    [found] = Saved.case(case).ask("why")["jobs"]
-    assert found["cause"] == "queue_blocked" and found["once_admitted"] and "would fit" not in found["detail"]
-
-
-@pytest.mark.parametrize("words", ["in words that are new", "insufficient unused quota"])
-def test_a_queues_no_that_the_sums_do_not_explain_promises_nothing(saved, words):
-    [found] = saved(*queues(), workload("j", conditions=not_reserved(words))).ask("why")["jobs"]
-    assert words in found["detail"] and "cannot explain" in found["detail"] and "would fit" not in found["detail"]
-    assert found["once_admitted"] == "other"
-
-
-def test_a_queues_no_that_the_sums_explain_gets_a_plain_answer(saved):
-    waits = workload("j", conditions=not_reserved("insufficient unused quota"))
-    [found] = saved(*queues(used=8), waits).ask("why")["jobs"]
-    assert "it would fit" in found["detail"] and found["once_admitted"] is None
-
-
-def test_a_held_job_with_an_unknown_scheduler_is_promised_nothing(saved):
-    [found] = saved(job("j", suspend=True, template=template(schedulerName="ours"))).ask("why")["jobs"]
-    assert "scheduler ours" in found["detail"] and "would fit" not in found["detail"]
-
-
-def test_a_queue_that_may_count_gpus_as_something_else_does_not_block():
-    assert Saved.case("kueue-transform-waiting.json").ask("why")["jobs"][0]["cause"] == "queued"
-
-
-def test_a_running_job_does_not_wait_for_what_kai_once_said():
-    assert Saved.case("kai-stale.json").ask("why")["jobs"] == []
-
-
-def test_a_pod_that_holds_no_gpu_and_cannot_start_is_not_said_to_be_starting(saved):
-    blocked = bound("p", 40, waiting("ContainerCreating"), gpus=0)
-    path = saved(blocked, event("p", "kubelet", "FailedPrepareDynamicResources", "failed to fetch ResourceClaim")).path
-    result = CliRunner().invoke(app, ["why", "p", "--from-file", str(path)])
-    assert "has not started" in str(result.exception) and "failed to fetch ResourceClaim" in str(result.exception)
-
-
-def test_a_volcano_group_that_is_let_in_and_cannot_run_keeps_its_queues_quota(saved):
-    def group(name, gpus, phase):
-        spec = {"minMember": 1, "queue": "q", "minResources": {GPU: str(gpus)}}
-        return thing("scheduling.volcano.sh/v1beta1", "PodGroup", name, spec, {"phase": phase})
-
-    queue = thing("scheduling.volcano.sh/v1beta1", "Queue", "q", {"capability": {GPU: "8"}}, {"state": "Open"})
-    [found] = saved(queue, group("large", 7, "Inqueue"), group("small", 2, "Pending")).ask("why")["jobs"]
-    assert (found["name"], found["cause"]) == ("small", "queue_quota")
-    assert "with 7 nvidia.com/gpu in use" in found["detail"] and "default/large" in found["detail"]
-
-
-def test_a_device_plugin_that_the_operator_has_paused_is_named(tmp_path):
-    labels = {f"{GPU}.present": "true", f"{GPU}.deploy.device-plugin": "paused-for-mig-change"}
-    [found] = Saved.of(tmp_path, node("a", 0, labels=labels), pod("p", 1)).ask("why")["pods"]
-    assert found["cause"] == "not_advertising" and "paused-for-mig-change" in found["detail"]
-
-
-def test_the_words_of_an_admission_check_that_took_the_quota_back(saved):
-    status = {"admissionChecks": [{"name": "nodes", "state": "Retry", "message": "the pool is at its largest"}]}
-    held = workload("j", conditions=not_reserved("it has failed admission checks"), status=status)
-    assert "the pool is at its largest" in saved(*queues(), held).ask("why")["jobs"][0]["detail"]
-
-
-def test_a_failure_to_bind_overrules_a_finding_of_room(saved):
-    unbound = pod("p", 1, status={"conditions": [{"type": "PodBound", "status": "False", "message": DENIED}]})
-    [found] = saved(unbound).ask("why")["pods"]
-    assert DENIED in found["detail"] and "has room" not in found["detail"]

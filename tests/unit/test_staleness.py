@@ -65,6 +65,29 @@ def test_old_numbers_are_withdrawn_and_come_back(encoding):
         server.shutdown()
 
 
+def test_no_analysis_begins_while_an_answer_is_being_made():
+    answering, may_answer, order = threading.Event(), threading.Event(), []
+
+    def clock():
+        if threading.current_thread().name.startswith("api"):
+            answering.set()
+            may_answer.wait()
+            order.append("answer")
+        else:
+            order.append("analysis")
+        return 0
+
+    exporter = ClusterExporter(Changes(), Settings(), lambda: None, clock=clock)
+    threading.Thread(target=exporter.render().api, args=("/api/v1/why", ""), daemon=True).start()
+    assert answering.wait(30)
+    order.clear()
+    (analysis := threading.Thread(target=exporter.render, daemon=True)).start()
+    analysis.join(0.1)  # This gives one that does not wait the chance to come first.
+    may_answer.set()
+    analysis.join(30)
+    assert order[:2] == ["answer", "analysis"]
+
+
 def test_a_large_family_that_changes_in_part_reads_as_if_written_anew():
     metric, renderer = Metric("things", ("name",), "Things."), Renderer()
     for names, value in ((range(900), 1), (range(900), 2), (range(300, 1500), 2), (range(9), 3), (range(700), 1)):

@@ -11,11 +11,6 @@ WORDS = 'RuntimeClass "nvidia" not found'
 UNREADY = {"conditions": [{"type": "Ready", "status": "False", "message": WORDS}]}
 
 
-@pytest.fixture
-def saved(tmp_path):
-    return lambda *items: Saved.of(tmp_path, node("a"), *items)
-
-
 def custom(status=None, kind="Clique", name="c", gpus=8, minutes=60, spec=None, **metadata):
     spec = {"template": template(gpus), **(spec or {})}
     return thing(API, kind, name, spec, status, namespace="default", creationTimestamp=ago(minutes), **metadata)
