@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpuslice.cluster.fractions import FractionSystem
@@ -39,6 +40,7 @@ class Tenant:
     devices: list[DeviceReport] = field(default_factory=list)
 
 
+@lru_cache(maxsize=64)
 def _way(resource: str, product: str, sharing: str) -> str:
     if find_mig_profile(resource) or find_mig_profile(product):
         return "MIG"

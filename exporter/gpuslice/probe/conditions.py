@@ -28,7 +28,8 @@ def read_conditions(report: NodeReport, device: DeviceReport) -> Conditions:
     absent = (
         {load.pod for load in device.usage.loads if not load.active} if rivals else set(holders if by_process else ())
     )
-    pending = {pod.ref for pod in snapshot.objects.pods if pod.phase == "Pending"} if snapshot.objects else set()
+    pods = snapshot.objects.pods if snapshot.objects and absent else ()
+    pending = {pod.ref for pod in pods if pod.phase == "Pending"}
 
     nvml = snapshot.source("nvml")
     driver_answers = card.integrated or (bool(nvml and nvml.up) and not card.lost and card.exclusive is not None)

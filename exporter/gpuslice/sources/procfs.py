@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from gpuslice.model.devices import MPS_COMMAND, HostReading, Memory, ProcessOrigin
@@ -16,6 +16,7 @@ _POD = re.compile(r"pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-
 _CONTAINER = re.compile(r"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 
 
+@lru_cache(maxsize=1024)
 def parse_cgroup(text: str) -> tuple[str, str]:
     """The pod UID and container id in a cgroup file, each empty if absent.
 
