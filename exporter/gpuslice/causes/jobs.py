@@ -28,7 +28,7 @@ from gpuslice.scheduling.filters import Verdict
 from gpuslice.scheduling.gangs import Gang, gang_of, job_of, queue_of_group
 from gpuslice.scheduling.holds import Hold, HoldReason
 from gpuslice.scheduling.queues import HeldJob, Members, Options, Queue, ask_queues
-from gpuslice.scheduling.request import gpus_asked, request_of
+from gpuslice.scheduling.request import gpus_asked, request_of, unmodelled_in
 
 _RETRIED_WITHIN = 20 * 60
 """A controller whose pods are refused tries again at least this often, and so renews its event."""
@@ -210,11 +210,11 @@ def _in_view_of(hold: Hold, placement: Placement) -> Hold:
 def _with_doubts(state: ClusterState, placement: Placement, pods: Iterable[Pod]) -> Placement:
     if not placement.finding.would_run:
         return placement
-    requests = [request_of(state, pod) for pod in {(pod.spec, pod.volumes, pod.claims): pod for pod in pods}.values()]
-    unmodelled = dict.fromkeys(rule for request in requests for rule in request.unmodelled)
+    unlike = {(pod.spec, pod.volumes, pod.claims): pod for pod in pods}.values()
+    unmodelled = dict.fromkeys(rule for pod in unlike for rule in unmodelled_in(state, pod))
     # Only volumes and namespace selectors need a kind that can be missing.
-    ruled = (r for r in requests if r.pod.volumes or r.pod.spec.pod_affinity or r.pod.spec.pod_anti_affinity)
-    unchecked = dict.fromkeys(kind for request in ruled for kind in Verdict(state, request).unchecked)
+    ruled = (pod for pod in unlike if pod.volumes or pod.spec.pod_affinity or pod.spec.pod_anti_affinity)
+    unchecked = dict.fromkeys(kind for pod in ruled for kind in Verdict(state, request_of(state, pod)).unchecked)
     if not (unmodelled or unchecked):
         return placement
     return replace(placement, unmodelled=tuple(unmodelled), unchecked=tuple(unchecked))

@@ -201,7 +201,7 @@ class Levels:
         return nodes
 
     def total(self, among: NodeSet) -> int:
-        return sum((nodes & among).bit_count() << digit for digit, nodes in enumerate(self._digits))
+        return sum([(nodes & among).bit_count() << digit for digit, nodes in enumerate(self._digits)])
 
     def highest(self, among: NodeSet) -> NodeSet:
         """Those of these nodes that have the most."""

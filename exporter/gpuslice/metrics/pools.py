@@ -60,18 +60,17 @@ def collect_pools(out: Samples, report: ClusterReport) -> None:
     for node in report.nodes_not_advertising:
         out.add(MUTE, 1, node)
     for found in report.fragmentation:
-        pool = found.pool
-        key = pool.name, pool.resource
-        out.add(ADVERTISED, pool.advertised, *key)
-        out.add(HELD, pool.held, *key)
-        out.add(FREE, pool.free, *key)
-        out.add(UNAVAILABLE, pool.unavailable, *key)
-        out.add(UNPROMISED, found.unpromised, *key)
-        out.add(FRAGMENTATION, found.ratio, *key)
+        pool, name, resource = found.pool, found.pool.name, found.pool.resource
+        out.add(ADVERTISED, pool.advertised, name, resource)
+        out.add(HELD, pool.held, name, resource)
+        out.add(FREE, pool.free, name, resource)
+        out.add(UNAVAILABLE, pool.unavailable, name, resource)
+        out.add(UNPROMISED, found.unpromised, name, resource)
+        out.add(FRAGMENTATION, found.ratio, name, resource)
         for size, pods in found.fits.items():
-            out.add(FIT, pods, *key, str(size))
+            out.add(FIT, pods, name, resource, str(size))
             if found.unpromised is None:
-                out.add(STRANDED, pool.free - size * pods, *key, str(size))
+                out.add(STRANDED, pool.free - size * pods, name, resource, str(size))
         for node, free in pool.free_by_node.items():
-            out.add(NODE, 1, pool.name, node, node_state(report.nodes[node]))
-            out.add(NODE_FREE, free or None, *key, node)
+            out.add(NODE, 1, name, node, node_state(report.nodes[node]))
+            out.add(NODE_FREE, free or None, name, resource, node)

@@ -1,10 +1,10 @@
 """What fits in each pool, and how much of what is free there its own demand cannot use."""
 
 import math
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import NamedTuple
 
 from gpuslice.causes.pending import PendingPod
@@ -145,20 +145,31 @@ def _measure(
     usable_by_waiting = Levels.of_groups(everywhere, ((units, nodes) for nodes, units in usable_on.items()))
 
     for pool in pools:
-        found = Fragmentation(pool)
-        demand = by_units(chain.from_iterable(each.running for each in own[pool.name]))
-        free_rooms = [each.room for each in own[pool.name] if each.room.units]
-        with_free = Counter(room.units for room in free_rooms)
-        sizes = {size for size, reach in asked_sizes.items() if reach & pool.nodes}
-        largest = max(each.member.units.advertised for each in own[pool.name])
-        sizes -= set(sorted(size for size in sizes if size > largest)[_SIZES_BEYOND_ANY_NODE:])
-        for size in sorted({*STANDARD_SIZES, *sizes, *demand}):
-            found.fits[size] = sum(units // size * nodes for units, nodes in with_free.items())
-        pods = sum(map(len, demand.values())) + waiting_pods.of(pool.nodes)
-        usable = usable_units(demand, free_rooms) + usable_by_waiting.total(pool.nodes)
-        if shared := [each.cards for each in own[pool.name] if each.cards]:
-            on_offer = [(each.cards, each.room) for each in own[pool.name] if each.cards and each.member.free]
+        found, its = Fragmentation(pool), own[pool.name]
+        demand = by_units([shape for each in its for shape in each.running])
+        free_rooms = [each.room for each in its if each.room.units]
+        asked = [size for size, reach in asked_sizes.items() if reach & pool.nodes]
+        found.fits = _fits(free_rooms, {*STANDARD_SIZES, *_worth_showing(asked, its), *demand})
+        if shared := [each.cards for each in its if each.cards]:
+            on_offer = [(each.cards, each.room) for each in its if each.cards and each.member.free]
             found.unpromised, found.ratio = memory_fragmentation(shared, on_offer, state.of(Pod))
-        elif pool.free and pods:
+        elif pool.free and (pods := sum(map(len, demand.values())) + waiting_pods.of(pool.nodes)):
+            usable = usable_units(demand, free_rooms) + usable_by_waiting.total(pool.nodes)
             found.ratio = (pods * pool.free - usable) / pool.free / pods
         yield found
+
+
+def _worth_showing(sizes: list[int], places: Iterable[_Place]) -> list[int]:
+    ranked, largest = sorted(sizes), max([each.member.units.advertised for each in places])
+    return ranked[: bisect_right(ranked, largest) + _SIZES_BEYOND_ANY_NODE]
+
+
+def _fits(rooms: Iterable[Size], sizes: Iterable[int]) -> dict[int, int]:
+    nodes_with: dict[int, int] = defaultdict(int)
+    for room in rooms:
+        nodes_with[room.units] += 1
+    fits = dict.fromkeys(sorted(sizes), 0)
+    for units, nodes in nodes_with.items():
+        for size in fits:
+            fits[size] += units // size * nodes
+    return fits

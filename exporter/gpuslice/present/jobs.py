@@ -37,7 +37,7 @@ _HOLDS = {
     HoldReason.NOT_SERVING: "It has no GPU pod, and is not Ready: {subject}.",
     HoldReason.UNKNOWN_KIND: "It mentions {subject} and has no GPU pod. gpuslice does not know its kind.",
     HoldReason.MEMBER_STUCK: "It holds GPUs while its pod {subject}.",
-    HoldReason.GIVEN_UP: "Kueue has given up on it, and will not admit it until its Workload is set active again.",
+    HoldReason.GIVEN_UP: "{speaker} has given up on it, and will not admit it until its Workload is set active again.",
     HoldReason.SUSPENDED: "It is suspended, and in no queue.",
     HoldReason.DEACTIVATED: "Its Workload is deactivated, and so in no queue.",
 }

@@ -74,10 +74,18 @@ def request_of(state: ClusterState, pod: Pod) -> Request:
     counted_apart = own_resources(state.resources) if allocators and isinstance(allocators[0], Fractions) else ()
     for resource in (*units.gpu_request(pod.spec, state.resources), *counted_apart):
         others.pop(resource, None)
-    unmodelled = pod.spec.unmodelled + ((OTHER_DEVICES,) if claims_others else ())
-    if not is_kube_scheduler(pod.spec.scheduler, state.integrations):
-        unmodelled += (f"the scheduler {pod.spec.scheduler}",)
-    return Request(pod, tuple(allocators), others, unmodelled)
+    return Request(pod, tuple(allocators), others, _unmodelled(state, pod, claims_others=claims_others))
+
+
+def unmodelled_in(state: ClusterState, pod: Pod) -> tuple[str, ...]:
+    return _unmodelled(state, pod, claims_others=bool(pod.claims) and allocators_of(state, pod)[1])
+
+
+def _unmodelled(state: ClusterState, pod: Pod, *, claims_others: bool) -> tuple[str, ...]:
+    rules = pod.spec.unmodelled + ((OTHER_DEVICES,) if claims_others else ())
+    if is_kube_scheduler(pod.spec.scheduler, state.integrations):
+        return rules
+    return *rules, f"the scheduler {pod.spec.scheduler}"
 
 
 def allocators_of(state: ClusterState, pod: Pod) -> tuple[list[Allocator], bool]:
