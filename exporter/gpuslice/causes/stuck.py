@@ -1,6 +1,7 @@
 """Bound pods that hold GPUs and do no work. Time alone can make a pod stuck, so each answer takes the moment."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -115,7 +116,7 @@ def held_gpus(state: ClusterState, pod: Pod) -> Mapping[str, int]:
 def _claimed(state: ClusterState, pod: Pod) -> Mapping[str, int]:
     """Where its claims show their devices, there is no need to work out what they ask for."""
     claimed = [name for source in sources_of(state) for name in source.held_by(state, pod)]
-    return {name: claimed.count(name) for name in claimed if name in state.resources.drivers} or gpus_asked(state, pod)
+    return Counter([name for name in claimed if name in state.resources.drivers]) or gpus_asked(state, pod)
 
 
 def start_error(state: ClusterState, pod: Pod) -> str:

@@ -165,11 +165,8 @@ def _worth_showing(sizes: list[int], places: Iterable[_Place]) -> list[int]:
 
 
 def _fits(rooms: Iterable[Size], sizes: Iterable[int]) -> dict[int, int]:
-    nodes_with: dict[int, int] = defaultdict(int)
-    for room in rooms:
-        nodes_with[room.units] += 1
     fits = dict.fromkeys(sorted(sizes), 0)
-    for units, nodes in nodes_with.items():
+    for units, nodes in Counter([room.units for room in rooms]).items():
         for size in fits:
             fits[size] += units // size * nodes
     return fits

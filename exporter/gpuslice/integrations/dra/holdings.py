@@ -116,8 +116,9 @@ def _count_driver(
         free, unhealthy = free + spare.free, unhealthy + spare.unhealthy
         gpus, on_offer, uncarved = gpus + size, on_offer + spare.free * size, uncarved + spare.uncarved * size
     held = sum([units for key, units in taken.items() if key.driver == driver])
-    row = NodeUnits(node, driver, len(groups), allocatable, _exact(held), _exact(free), _exact(unhealthy))
-    return row, Supply(driver, groups[0][0].text("productName") if groups else "", "", gpus, on_offer, uncarved)
+    advertised, product = len(groups), groups[0][0].text("productName") if groups else ""
+    row = NodeUnits(node, driver, advertised, allocatable, _exact(held), _exact(free), _exact(unhealthy))
+    return row, Supply(driver, product, sharing="", gpus=gpus, on_offer=on_offer, uncarved=uncarved)
 
 
 def _users(published: Published, pods: Mapping[PodRef, Pod], claim: Claim) -> tuple[Pod, ...]:

@@ -27,16 +27,9 @@ def spare_of(inventory: Inventory, devices: Sequence[SliceDevice], held: Mapping
     if not taken and all(map(is_healthy, devices)):
         return _ALL
     left = 1 - sum([held[device.key] for device in taken])
-    return _what_fits(inventory, devices, taken, held, left) if left > 0 else _NONE
+    if left <= 0:
+        return _NONE
 
-
-def _what_fits(
-    inventory: Inventory,
-    devices: Sequence[SliceDevice],
-    taken: Sequence[SliceDevice],
-    held: Mapping[DeviceKey, float],
-    left: float,
-) -> Spare:
     def obtainable(among: Sequence[SliceDevice]) -> float:
         in_shared = sum(max(0, inventory.unit_share(each) - held[each.key]) for each in among if each.key in held)
         others = [each for each in among if each.key not in held]
